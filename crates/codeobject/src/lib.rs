@@ -1,0 +1,1 @@
+//! AMD GPU code objects: ELF, offload bundles, kernel descriptors and metadata.

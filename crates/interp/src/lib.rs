@@ -1,0 +1,1 @@
+//! Runs wave IR, a wave at a time.

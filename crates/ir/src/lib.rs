@@ -1,0 +1,1 @@
+//! SSA form for one wave of a GPU kernel.

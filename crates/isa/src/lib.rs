@@ -1,0 +1,1 @@
+//! AMD GPU targets, and a table-driven decoder and printer for their instructions.

@@ -1,0 +1,1 @@
+//! Lowers wave IR to LLVM IR for the host's vector unit.

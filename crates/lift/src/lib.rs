@@ -1,0 +1,1 @@
+//! The meaning of each AMD GPU instruction, as wave IR.

@@ -1,0 +1,1 @@
+//! The HSA runtime's objects, in Rust.
