@@ -13,7 +13,9 @@ mod settings;
 pub mod wait;
 
 pub use arena::{Arena, ArenaBlock, HUGE_PAGE, PAGE};
-pub use device::{Backend, BackendError, Block, DeviceInfo, KernelSource, LoadedCode, PciAddress, PreparedKernel, Stream};
+pub use device::{
+    Backend, BackendError, Block, DeviceInfo, KernelSource, LoadedCode, PciAddress, PreparedKernel, Stream,
+};
 pub use dispatch::{APERTURE_SIZE, Dispatch, Host, PRIVATE_APERTURE, SHARED_APERTURE};
 pub use fault::{AccessKind, Fault, FaultKind};
 pub use map::{Access, Allocation, AllocationKind, MemoryMap, MemoryView, Registration, Span};
