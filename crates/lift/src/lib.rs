@@ -1,1 +1,42 @@
-//! The meaning of each AMD GPU instruction, as wave IR.
+//! The meaning of each AMD GPU instruction, as wave IR. `docs/lifting.md` explains the method.
+
+mod fold;
+mod lifter;
+mod mode;
+mod registers;
+
+use wavelift_codeobject::KernelDescriptor;
+use wavelift_ir::Function;
+use wavelift_isa::{Target, WaveSize};
+
+/// A kernel, and the code around it. Offsets count from the start of the image.
+#[derive(Clone, Copy, Debug)]
+pub struct Kernel<'a> {
+    /// What the code is built for.
+    pub target: Target,
+    /// The code object as loaded. Only instructions are read, so the result does not depend on where that is.
+    pub image: &'a [u8],
+    /// How the kernel starts.
+    pub descriptor: &'a KernelDescriptor,
+    /// The offset of its first instruction.
+    pub entry: u64,
+    /// The offsets of the functions that are not kernels: where a function pointer may lead.
+    pub functions: &'a [u64],
+}
+
+impl Kernel<'_> {
+    fn wave_size(&self) -> WaveSize {
+        let narrow = self.target.is_rdna() && self.descriptor.enable_wavefront_size32();
+        if narrow { WaveSize::Wave32 } else { WaveSize::Wave64 }
+    }
+}
+
+/// Gives what each wave of the kernel executes.
+///
+/// It cannot fail: code that is damaged or not supported becomes a [`wavelift_ir::Terminator::Stop`], which matters
+/// only if a wave gets there.
+pub fn lift(kernel: &Kernel) -> Function {
+    let mut function = lifter::Lifter::new(kernel).function;
+    function.terminate(wavelift_ir::Block::ENTRY, wavelift_ir::Terminator::Stop(wavelift_ir::Stop::BadJump, 0));
+    function
+}

@@ -1,0 +1,66 @@
+//! The state in which instructions are lifted.
+
+use wavelift_ir::{Block, Build, Function, Op, Value};
+use wavelift_isa::{Target, WaveSize};
+
+use crate::Kernel;
+use crate::fold::fold;
+use crate::mode::Mode;
+use crate::registers::Registers;
+
+/// An instruction that cannot be lifted. The report names the instruction; the text, if any, says what about it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Unsupported(pub &'static str);
+
+/// The outcome of lifting.
+pub(crate) type Result<T = ()> = std::result::Result<T, Unsupported>;
+
+/// A function under construction, and the wave's registers at the current instruction.
+pub(crate) struct Lifter<'a> {
+    pub kernel: &'a Kernel<'a>,
+    pub target: Target,
+    pub wave_size: WaveSize,
+    pub function: Function,
+    /// Where instructions go.
+    pub block: Block,
+    /// The offset of the current instruction.
+    pub pc: u32,
+    /// Always known, because code is lifted once for each mode in which it runs.
+    pub mode: Mode,
+    pub registers: Registers,
+}
+
+impl<'a> Lifter<'a> {
+    /// Starts in the entry block, with every register zero.
+    pub fn new(kernel: &'a Kernel<'a>) -> Self {
+        let wave_size = kernel.wave_size();
+        let mut function = Function::new(wave_size.lanes());
+        let registers = Registers::zeroed(&mut function);
+        let (target, pc, mode) = (kernel.target, kernel.entry as u32, Mode::at_entry(kernel));
+        Self { kernel, target, wave_size, function, block: Block::ENTRY, pc, mode, registers }
+    }
+
+    /// 32 or 64.
+    pub fn lanes(&self) -> u32 {
+        self.wave_size.lanes()
+    }
+
+    /// A value's bits, if it is a constant.
+    pub fn as_constant(&self, value: Value) -> Option<u64> {
+        self.function.as_constant(value)
+    }
+}
+
+impl Build for Lifter<'_> {
+    fn function(&mut self) -> &mut Function {
+        &mut self.function
+    }
+
+    fn emit(&mut self, op: Op, args: &[Value]) -> Value {
+        fold(self, op, args).unwrap_or_else(|| {
+            let value = self.function.add_op(op, args, self.pc);
+            self.function[self.block].insts.push(value);
+            value
+        })
+    }
+}
