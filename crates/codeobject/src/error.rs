@@ -34,18 +34,32 @@ pub enum ErrorKind {
     /// A relocation needs an external symbol that nobody defined.
     #[error("symbol {0:?} is undefined")]
     UndefinedSymbol(String),
-    /// The input could not be read.
+    /// The fault is inside a compressed bundle. Its offset counts decompressed bytes.
+    #[error("in the decompressed bundle, {0}")]
+    Compressed(Box<Error>),
+    /// The input could not be read or decompressed.
     #[error(transparent)]
     Io(#[from] std::io::Error),
 }
 
 impl Error {
+    /// The same error, for an input that itself starts at `start` in a larger one.
+    #[must_use]
+    pub fn moved(self, start: u64) -> Self {
+        Self { offset: self.offset.saturating_add(start), ..self }
+    }
+
     pub(crate) fn malformed(offset: u64, message: impl ToString) -> Self {
         Self { offset, kind: ErrorKind::Malformed(message.to_string()) }
     }
 
     pub(crate) fn unsupported(offset: u64, what: impl ToString) -> Self {
         Self { offset, kind: ErrorKind::Unsupported(what.to_string()) }
+    }
+
+    #[cfg(feature = "containers")]
+    pub(crate) fn io(offset: u64, error: std::io::Error) -> Self {
+        Self { offset, kind: error.into() }
     }
 
     pub(crate) fn limit(offset: u64, what: impl ToString, limit: u64) -> Self {
