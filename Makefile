@@ -1,0 +1,51 @@
+# `make` builds target/release/wavelift. Every target installs the Debian packages that it needs and lacks.
+# docs/testing.md describes the test targets and their variables.
+
+APT_INSTALL ?= scripts/apt-install
+BUILD_PACKAGES := build-essential llvm-22-dev
+HIP_PACKAGES := hipcc libamdhip64-dev rocm-device-libs
+KERNEL_PACKAGES := clang-22 lld-22 libhsa-runtime-dev
+TEST_PACKAGES := $(HIP_PACKAGES) $(KERNEL_PACKAGES) llvm-22 rocminfo
+
+TARGET := $(or $(CARGO_TARGET_DIR),target)
+WAVELIFT ?= $(TARGET)/release/wavelift
+PYTHON_FILES := $(shell git ls-files '*.py' 2>/dev/null)
+
+.PHONY: all demo test lint random-kernels clean
+.NOTPARALLEL:
+
+all:
+	@$(APT_INSTALL) $(BUILD_PACKAGES)
+	cargo build --release --workspace --exclude wavelift-e2e
+
+demo: all
+	@$(APT_INSTALL) $(HIP_PACKAGES)
+	hipcc --offload-arch=gfx90a examples/mandelbrot.hip -o $(TARGET)/mandelbrot
+	WAVELIFT_TIERING=eager $(WAVELIFT) run -- $(TARGET)/mandelbrot
+
+test:
+	@$(APT_INSTALL) $(BUILD_PACKAGES) $(TEST_PACKAGES)
+	cargo build --workspace
+	cargo test --workspace --no-fail-fast
+
+lint: $(if $(PYTHON_FILES),$(TARGET)/linters/bin/ruff)
+	@$(APT_INSTALL) $(BUILD_PACKAGES)
+	cargo fmt --all --check
+	cargo clippy --workspace --all-targets -- -D warnings
+	cargo check --workspace
+ifneq ($(PYTHON_FILES),)
+	$(TARGET)/linters/bin/ruff check --no-cache $(PYTHON_FILES)
+	$(TARGET)/linters/bin/mypy --cache-dir $(TARGET)/mypy --strict --ignore-missing-imports $(PYTHON_FILES)
+endif
+
+$(TARGET)/linters/bin/ruff:
+	@$(APT_INSTALL) python3-venv
+	python3 -m venv $(TARGET)/linters
+	$(TARGET)/linters/bin/pip install --quiet ruff mypy
+
+random-kernels: all
+	@$(APT_INSTALL) $(KERNEL_PACKAGES)
+	WAVELIFT_TEST_PRODUCT=$(WAVELIFT) cargo run -p wavelift-e2e --bin random-kernels -- $(ARGS)
+
+clean:
+	cargo clean
