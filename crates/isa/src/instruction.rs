@@ -2,6 +2,7 @@
 
 use arrayvec::ArrayVec;
 
+use crate::table::{Flag, Row, Shape};
 use crate::{Destination, Operand, Operation, Register, Source, Target};
 
 /// One instruction, with nothing of its encoding left to interpret. `Display` prints it as LLVM does.
@@ -38,10 +39,30 @@ pub struct Instruction {
 /// How an instruction was written, which only the printer needs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Spelling {
+    /// The row of the opcode table.
     pub row: u16,
+    /// It has an SDWA word.
+    pub sdwa: bool,
+    /// A scalar memory instruction has a constant offset, even if that is zero.
+    pub has_offset: bool,
 }
 
 impl Instruction {
+    /// LLVM's name for it on its target, without an encoding suffix such as `_e32`.
+    pub fn mnemonic(&self) -> &'static str {
+        Row::get(self.spelling.row).mnemonic.get()
+    }
+
+    pub(crate) fn shape(&self) -> &'static Shape {
+        Row::get(self.spelling.row).shape()
+    }
+
+    /// The bytes that one step of a `2addr` instruction's offset fields stands for.
+    pub(crate) fn two_address_unit(&self) -> Option<i32> {
+        let stride = if self.shape().has(Flag::Stride64) { 64 } else { 1 };
+        self.shape().has(Flag::TwoAddresses).then(|| stride * self.op.types()[0].bits() as i32 / 8)
+    }
+
     /// The fields of a [`Unit::Memory`](crate::Unit::Memory) instruction.
     pub fn memory(&self) -> Option<&Memory> {
         match &self.detail {
@@ -70,7 +91,7 @@ pub struct Modifiers {
     ///
     /// In packed operations it picks the half that feeds the low result, and in `mix` ones the half that holds an
     /// `f16`. `v_permlane16` reads it as `fi` and `bound_ctrl`, and 8-, 6- and 4-bit float conversions as byte or
-    /// word selects (gfx12's `byte_sel` included). Everywhere else it is already in the operands' `part`: ignore it.
+    /// word selects (gfx12's `v_cvt_sr` has its `byte_sel` in bits 2 and 3). Everywhere else it is already in the operands' `part`: ignore it.
     pub op_sel: u8,
     /// In packed operations, bit `i` picks the half of source `i` that feeds the high result. In `mix` ones it says
     /// that the source is an `f16`.

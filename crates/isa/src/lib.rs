@@ -4,11 +4,14 @@ mod decode;
 mod instruction;
 mod operand;
 mod operation;
+mod print;
+mod symbols;
+mod table;
 mod target;
 mod target_id;
 mod types;
 
-pub use decode::{DecodeError, decode};
+pub use decode::{DecodeError, decode, opcode_samples};
 pub use instruction::{
     CachePolicy, Detail, Dimension, Dpp, DppControl, HardwareRegister, Image, Instruction, Matrix, Memory, Modifiers,
     OutputScale, Space, WaitCounts,

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use crate::table::{OPERATIONS, OperationRow};
 use crate::{Condition, Type, Unit};
 
 /// What an instruction does, whatever its generation and encoding.
@@ -30,29 +31,39 @@ use crate::{Condition, Type, Unit};
 pub struct Operation(pub(crate) u16);
 
 impl Operation {
+    fn row(self) -> &'static OperationRow {
+        &OPERATIONS[usize::from(self.0)]
+    }
+
+    /// Every operation of every target, by name.
+    pub fn all() -> impl Iterator<Item = Self> {
+        (0..OPERATIONS.len() as u16).map(Self)
+    }
+
     /// The whole name, such as `v_cmp_lt_f32`.
     pub fn name(self) -> &'static str {
-        ""
+        self.row().name.get()
     }
 
     /// The name without its types and condition, such as `v_cmp`, `v_cvt_pk_rtz` or `v_cvt_ubyte0`.
     pub fn stem(self) -> &'static str {
-        ""
+        self.row().stem.get()
     }
 
     /// The types in the name, in order: the result's comes first. There are at most three.
     pub fn types(self) -> &'static [Type] {
-        &[]
+        let row = self.row();
+        &row.types[..row.type_count.into()]
     }
 
     /// What a comparison tests.
     pub fn condition(self) -> Option<Condition> {
-        None
+        self.row().condition
     }
 
     /// The kind of work that it does.
     pub fn unit(self) -> Unit {
-        Unit::Scalar
+        self.row().unit
     }
 }
 

@@ -148,6 +148,8 @@ const ROWS: &[Row] = &[
     row("gfx12-generic",   0x59, Rdna4,   false, "gfx1200", "", &[]),
 ];
 
+pub(crate) const TARGET_COUNT: usize = ROWS.len();
+
 pub(crate) const fn same_text(a: &str, b: &str) -> bool {
     let (a, b) = (a.as_bytes(), b.as_bytes());
     let mut at = 0;
@@ -196,6 +198,10 @@ impl Target {
 
     const fn known(name: &str) -> Self {
         Self::from_name(name).expect("the name is in the table")
+    }
+
+    pub(crate) const fn from_index(index: usize) -> Self {
+        Self(index as u8)
     }
 
     const fn row(self) -> &'static Row {
@@ -247,6 +253,10 @@ impl Target {
     /// The processor that stands for all those with the same instructions as this one.
     pub const fn opcode_list(self) -> &'static str {
         self.row().opcodes
+    }
+
+    pub(crate) const fn index(self) -> usize {
+        self.0 as usize
     }
 
     /// The architecture.
