@@ -2,6 +2,8 @@
 //!
 //! The functions are inlined, so that a loop over lanes with a constant operation becomes vector code.
 
+mod directed;
+
 use half::{bf16, f16};
 
 use crate::{AtomicOp, BitOp, FloatOp, Format, IntOp, Number, Op, Predicate, Relation, Round, Type};
@@ -9,6 +11,7 @@ use crate::{AtomicOp, BitOp, FloatOp, Format, IntOp, Number, Op, Predicate, Rela
 /// Evaluates an elementwise operation that is not compound. `ty` is the type of its first argument.
 #[inline(always)]
 pub fn elementwise(op: Op, ty: Type, [a, b, c]: [u64; 3]) -> Option<u64> {
+    use FloatOp::{Add, Fma, Mul, Sub};
     Some(match op {
         Op::Int(op) => int(op, ty, a, b),
         Op::Bits(op) => bits(op, ty, a),
@@ -21,10 +24,15 @@ pub fn elementwise(op: Op, ty: Type, [a, b, c]: [u64; 3]) -> Option<u64> {
         Op::Pack => a | b << 32,
         Op::Low => a & 0xffff_ffff,
         Op::High => a >> 32,
+        Op::Float(op @ (Add(round) | Sub(round) | Mul(round) | Fma(round)), format)
+            if round != Round::Nearest && format != Format::F16 =>
+        {
+            directed::arithmetic(op, format, [a, b, c])?
+        }
         Op::Float(op, Format::F32) => float32(op, [a as u32, b as u32, c as u32])?.into(),
         Op::Float(op, Format::F64) => float64(op, [a, b, c])?,
         Op::FloatCompare(relation, format) => float_compare(relation, format, a, b).into(),
-        Op::Convert { from, to, round } if !op.is_compound() => convert(from, to, round, a)?,
+        Op::Convert { from, to, round } if !op.is_compound() => convert(from, to, round, a),
         _ => return None,
     })
 }
@@ -129,20 +137,20 @@ pub fn float_compare(relation: Relation, format: Format, a: u64, b: u64) -> bool
 }
 
 #[inline(always)]
-fn convert(from: Number, to: Number, round: Round, a: u64) -> Option<u64> {
+fn convert(from: Number, to: Number, round: Round, a: u64) -> u64 {
     let exact = match from {
         Number::Float(format) => widen(format, a),
         Number::S32 => (a as i32).into(),
         Number::U32 => (a as u32).into(),
     };
-    Some(match (to, round) {
+    match (to, round) {
         (Number::S32, _) => (exact as i32 as u32).into(),
         (Number::U32, _) => (exact as u32).into(),
         (Number::Float(Format::F64), _) => exact.to_bits(),
         (Number::Float(Format::F32), Round::Nearest) => (exact as f32).to_bits().into(),
         (Number::Float(Format::F16), Round::Nearest) => f16::from_f32(exact as f32).to_bits().into(),
-        _ => return None,
-    })
+        (Number::Float(format), _) => directed::narrow(exact, format, round),
+    }
 }
 
 /// What an atomic leaves in memory. Only [`AtomicOp::CompareSwap`] reads `expected`.

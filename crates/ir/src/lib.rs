@@ -11,6 +11,7 @@
 mod build;
 mod cfg;
 pub mod eval;
+pub mod expand;
 mod function;
 mod matrix;
 mod op;
