@@ -50,6 +50,11 @@ pub trait Stream: Send {
     /// Waits until everything launched has ended and its writes are visible to the host. The runtime calls it
     /// before it signals completion, before a barrier packet, and when the queue runs dry.
     fn finish(&mut self, host: &dyn Host) -> Result<(), Box<Fault>>;
+
+    /// Whether launches overlap with the host. If so the runtime makes several before it calls [`Stream::finish`].
+    fn is_asynchronous(&self) -> bool {
+        false
+    }
 }
 
 /// Memory that is released when this is dropped. The runtime drops it only after every dispatch that could

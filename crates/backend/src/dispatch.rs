@@ -2,10 +2,8 @@
 
 use crate::{MemoryView, PreparedKernel};
 
-/// Flat addresses from here on name the workgroup's LDS.
-pub const SHARED_APERTURE: u64 = 0x1_0000_0000_0000;
-/// Flat addresses from here on name the lane's scratch memory.
-pub const PRIVATE_APERTURE: u64 = 0x2_0000_0000_0000;
+pub use wavelift_ir::{LOCAL_APERTURE as SHARED_APERTURE, PRIVATE_APERTURE};
+
 /// The size of each aperture.
 pub const APERTURE_SIZE: u64 = 1 << 32;
 
@@ -28,6 +26,8 @@ pub struct Dispatch<'a> {
     pub packet_address: u64,
     /// The address of the `amd_queue_t`.
     pub queue_address: u64,
+    /// The address of 4 KiB that kernels may write, zeroed when the queue was made, which stands in for GWS.
+    pub sync_area_address: u64,
     /// The packet's index in its queue.
     pub dispatch_id: u64,
     /// Whether all workgroups must make progress together, as a grid-wide barrier needs.
