@@ -70,7 +70,7 @@ def vector_encodings(generation: int) -> list[Encoding]:
     ]
 
 
-def memory_encodings(generation: int) -> list[Encoding]:
+def memory_encodings(processor: str, generation: int) -> list[Encoding]:
     """The memory encodings, each probed in the form of its atomics that returns a value."""
     smem = [field("Dst", 6, 16), field("Base", 0, 16), field("Soffset", 32 if generation == 9 else 57)]
     address, data = field("Address", 32), field("Data", 40)
@@ -93,8 +93,10 @@ def memory_encodings(generation: int) -> list[Encoding]:
         ]
     returns, segment = (1 << 14, 16) if generation == 11 else (1 << 16, 14)
     off = {9: 127, 10: 125, 11: 124}[generation] << 48
-    # Before gfx11, scratch takes a VGPR address only when it has no SGPR one.
-    flat = [field("Address", 32, 32, 32 | off >> 32), data, field("Dst", 56), field("Base", 48)]
+    flat = [data, field("Dst", 56), field("Base", 48)]
+    # Scratch has a bit for its VGPR address, or else takes one only when it has no SGPR address.
+    use_address = 1 << 55 if generation == 11 else 1 << 13 if processor in ("942", "950") else 0
+    scratch = [("Address", [32 << 32 | (0 if use_address else off)]), *flat]
     variants = [returns, returns | off, 0, off, returns | 1 << 13, 1 << 13]
     vdata, resource = field("Dst", 40), field("Resource", 48, 8)
     buffer = [address, vdata, resource, field("Soffset", 56)]
@@ -106,7 +108,9 @@ def memory_encodings(generation: int) -> list[Encoding]:
     return [
         *encodings,
         Encoding("Smem", opcodes(0xC000_0000 if generation == 9 else 0xF400_0000, 18, 256), smem),
-        *(Encoding(name, opcodes(0xDC00_0000 | i << segment, 18, 128), flat, variants) for i, name in enumerate(segments)),
+        Encoding("Flat", opcodes(0xDC00_0000, 18, 128), [address, *flat], variants),
+        Encoding("Scratch", opcodes(0xDC00_0000 | 1 << segment | use_address, 18, 128), scratch, variants),
+        Encoding("Global", opcodes(0xDC00_0000 | 2 << segment, 18, 128), [address, *flat], variants),
         Encoding("Buffer", opcodes(0xE000_0000, 18, 128 if generation == 9 else 256), buffer, buffer_variants),
         Encoding("TypedBuffer", typed, buffer, [offen]),
         Encoding("Image", images, image, [0x100, 0x8F80 if generation == 11 else 0x9F00]),

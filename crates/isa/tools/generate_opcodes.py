@@ -96,6 +96,8 @@ class Probe:
                 found[index] = self.describe("Src2" if index > 1 else "MaskDst", index, 0)
         if re.search(r"(fma|mad)[am]k_|imm32", self.mnemonic):
             found[2 if "mk_" in self.mnemonic else len(self.text.operands) - 1] = "Literal:1"
+        if self.mnemonic == "s_endpgm":  # Its operand is printed only when it is not zero.
+            found[0] = "Immediate:1"
         return [found[index] for index in sorted(found)]
 
     def describe(self, role: str, index: int, pattern: int) -> str:
@@ -172,7 +174,7 @@ def probe_processor(processor: str) -> list[tuple[str, int]]:
     generation = int(processor[:-2])
     true16 = ",+real-true16" if generation >= 11 else ""
     waves = [Disassembler(processor, f"+wavefrontsize{lanes}{true16}") for lanes in ((64,), (32, 64))[generation > 9]]
-    memory = memory_encodings(generation)
+    memory = memory_encodings(processor, generation)
     rows = []
     for encoding in scalar_encodings() + vector_encodings(generation) + memory:
         for opcode, opcode_bits in enumerate(encoding.opcodes):

@@ -41,6 +41,9 @@ pub fn decode_mfma(r: &mut Reader, inst: &mut Instruction) {
         inst.src.push(r.operand(r.field(32 + 9 * number, 9), count, agpr).into());
     }
     r.forbid_literal();
+    if inst.src.iter().any(|source| source.operand.register().is_some_and(|register| !register.is_vector())) {
+        r.reject("a scalar register for a matrix");
+    }
     if inst.op.types()[0] == Type::F64 && r.target.architecture() != Architecture::Cdna2 {
         let neg = std::mem::take(&mut matrix.blgp);
         inst.src.iter_mut().enumerate().for_each(|(i, source)| source.neg = neg >> i & 1 != 0);

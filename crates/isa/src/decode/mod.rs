@@ -60,7 +60,7 @@ fn classify(generation: Generation, bits: u64) -> Option<(Encoding, u32, u8)> {
             opcode => (Encoding::Sopk, opcode, 4),
         },
         (0xc0..=0xc3, Gfx9) | (0xf4..=0xf7, Gfx10 | Gfx11) => (Encoding::Smem, field(18, 8), 8),
-        (0xf4..=0xf7, Gfx12) => (Encoding::Smem, field(13, 8), 8),
+        (0xf4..=0xf7, Gfx12) => (Encoding::Smem, field(13, 6), 8),
         (0xd3, Gfx9) if field(23, 1) == 1 => (Encoding::Vop3p, field(16, 7), 8),
         (0xcc, Gfx10 | Gfx11 | Gfx12) => (Encoding::Vop3p, field(16, 8), 8),
         (0xd0..=0xd3, Gfx9) | (0xd4..=0xd7, Gfx10 | Gfx11 | Gfx12) => (Encoding::Vop3, field(16, 10), 8),

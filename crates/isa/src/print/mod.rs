@@ -70,7 +70,7 @@ impl Display for Operand {
     }
 }
 
-/// Writes an ALU source. LLVM writes a literal that an inline constant could stand for as that constant.
+/// Writes an ALU source. LLVM marks a literal that an inline constant could stand for.
 fn write_operand(f: &mut Formatter<'_>, operand: Operand, slot: &Slot) -> fmt::Result {
     let wide = slot.counts[0] == 2;
     match operand {
@@ -78,14 +78,17 @@ fn write_operand(f: &mut Formatter<'_>, operand: Operand, slot: &Slot) -> fmt::R
             write!(f, "{:#x}", INLINE_FLOATS[usize::from(index)].1)
         }
         Operand::Constant(Constant::Float(8)) if wide => f.write_str("0.15915494309189532"),
-        Operand::Constant(Constant::Literal(bits)) if slot.narrow => write!(f, "{:#x}", bits as u16),
-        Operand::Constant(Constant::Literal(bits)) if !wide => {
-            let float = INLINE_FLOATS.iter().position(|row| (row.0 as f32).to_bits() == bits);
-            match (bits as i32, float) {
-                (value @ -16..=64, _) => value.fmt(f),
-                (_, Some(index)) => Operand::Constant(Constant::Float(index as u8)).fmt(f),
-                _ => operand.fmt(f),
-            }
+        Operand::Constant(Constant::Literal(bits)) => {
+            let is_float = |&(value, f16, _): &(f64, u16, u16)| match (wide, slot.narrow) {
+                (true, _) => false,
+                (_, true) => bits == f16.into() && !slot.hex,
+                _ => bits == (value as f32).to_bits(),
+            };
+            let bits = if slot.narrow { bits & 0xffff } else { bits };
+            let integer = if slot.narrow { (bits as i16).into() } else { bits as i32 };
+            let could_be_inline =
+                (if wide { 0 } else { -16 }..=64).contains(&integer) || INLINE_FLOATS.iter().any(is_float);
+            if could_be_inline { write!(f, "lit({bits:#x})") } else { write!(f, "{bits:#x}") }
         }
         _ => operand.fmt(f),
     }

@@ -4,7 +4,7 @@ use std::fmt::{self, Formatter};
 
 use super::{Separator, write_joined, write_operand};
 use crate::table::{Flag, Role};
-use crate::{Architecture, Detail, Generation, HardwareRegister, Instruction, Target, symbols};
+use crate::{Architecture, Constant, Detail, Generation, HardwareRegister, Instruction, Operand, Target, symbols};
 
 pub fn print(f: &mut Formatter<'_>, inst: &Instruction) -> fmt::Result {
     let (shape, immediate, generation) = (inst.shape(), inst.immediate, inst.target.generation());
@@ -17,10 +17,15 @@ pub fn print(f: &mut Formatter<'_>, inst: &Instruction) -> fmt::Result {
         f.write_str(separator.next())?;
         match (slot.role, &inst.detail) {
             (Role::Dst, _) => write!(f, "{}", inst.dst.ok_or(fmt::Error)?.register),
-            (Role::Literal, Detail::None) => write!(f, "{}", sources.next().ok_or(fmt::Error)?.operand),
-            (Role::Src0 | Role::Src1 | Role::Literal, _) => {
-                write_operand(f, sources.next().ok_or(fmt::Error)?.operand, slot)
-            }
+            (Role::Literal, detail) => match sources.next().ok_or(fmt::Error)?.operand {
+                Operand::Constant(Constant::Literal(bits))
+                    if *detail != Detail::None && (-16..=64).contains(&(bits as i32)) =>
+                {
+                    write!(f, "{}", bits as i32)
+                }
+                operand => write!(f, "{operand}"),
+            },
+            (Role::Src0 | Role::Src1, _) => write_operand(f, sources.next().ok_or(fmt::Error)?.operand, slot),
             (Role::SignedConstant | Role::UnsignedConstant, _) => write!(f, "{immediate:#x}"),
             (_, Detail::Branch(offset)) => write!(f, "{}", (offset / 4) as u16),
             (_, Detail::HardwareRegister(register)) => write_hardware_register(f, inst.target, register),
@@ -131,14 +136,17 @@ fn write_index_mode(f: &mut Formatter<'_>, immediate: u16) -> fmt::Result {
 }
 
 fn write_version(f: &mut Formatter<'_>, immediate: u16) -> fmt::Result {
-    match immediate & 0x1fff {
-        0 => f.write_str("UC_VERSION_GFX7"),
-        4 => f.write_str("UC_VERSION_GFX10"),
-        6 => f.write_str("UC_VERSION_GFX11"),
-        9 => f.write_str("UC_VERSION_GFX12"),
-        version @ ..=255 => write!(f, "{version}"),
+    let flags = [(13, "W64"), (14, "W32"), (15, "MDP")].into_iter().filter(|(bit, _)| immediate >> bit & 1 != 0);
+    let version = match immediate & 0x1fff {
+        0 => "UC_VERSION_GFX7".to_owned(),
+        4 => "UC_VERSION_GFX10".to_owned(),
+        6 => "UC_VERSION_GFX11".to_owned(),
+        9 => "UC_VERSION_GFX12".to_owned(),
+        version @ ..=255 => version.to_string(),
         _ => return write!(f, "{immediate:#x}"),
-    }?;
-    let mut flags = [(13, "W64"), (14, "W32"), (15, "MDP")].into_iter().filter(|(bit, _)| immediate >> bit & 1 != 0);
-    flags.try_for_each(|(_, name)| write!(f, "|UC_VERSION_{name}_BIT"))
+    };
+    f.write_str(&flags.fold(version, |text, (_, name)| match text.contains('|') {
+        true => format!("({text})|UC_VERSION_{name}_BIT"),
+        false => format!("{text}|UC_VERSION_{name}_BIT"),
+    }))
 }

@@ -124,7 +124,9 @@ fn write_op_sel(f: &mut Formatter<'_>, inst: &Instruction) -> fmt::Result {
     if inst.op.name().ends_with("_swap_b32") {
         return write_flags(f, &[(op_sel & 2 != 0, "bound_ctrl:1"), (op_sel & 1 != 0, "fi:1")]);
     }
-    write_bits(f, "op_sel", op_sel, shape.op_sel_mask(), 0)
+    // A comparison's list has an unused third entry, except under DPP.
+    let unused = if inst.dst.is_none() && inst.modifiers.dpp.is_some() { 4 } else { 0 };
+    write_bits(f, "op_sel", op_sel, shape.op_sel_mask() & !unused, 0)
 }
 
 fn write_packed(f: &mut Formatter<'_>, inst: &Instruction, sources: &[Source]) -> fmt::Result {
