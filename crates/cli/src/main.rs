@@ -1,0 +1,60 @@
+//! The `wavelift` command.
+
+mod gpus;
+mod installation;
+mod run;
+mod text;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// Runs unmodified AMD GPU programs without an AMD GPU.
+#[derive(Parser)]
+#[command(name = "wavelift", version, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  wavelift run -- ./app                  Run a HIP, OpenCL or OpenMP program on the CPU
+  wavelift run --gpu mi300x -- rocminfo  Stand in for a particular GPU";
+
+#[derive(Subcommand)]
+enum Command {
+    Run(run::Run),
+    /// List the GPUs that --gpu takes
+    Gpus,
+}
+
+impl Command {
+    fn execute(self, out: &mut dyn Write) -> anyhow::Result<ExitCode> {
+        match self {
+            Self::Run(run) => return run.execute(),
+            Self::Gpus => gpus::list(out)?,
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+fn main() -> ExitCode {
+    let command = Cli::parse().command;
+    let failure = if matches!(command, Command::Run(_)) { run::SETUP_FAILED } else { 1 };
+    let mut out = io::BufWriter::with_capacity(1 << 16, io::stdout().lock());
+    let outcome = command.execute(&mut out);
+    let flushed = out.flush();
+    match outcome.and_then(|code| Ok(flushed.map(|()| code)?)) {
+        Ok(code) => code,
+        // The reader, such as `head`, has seen enough.
+        Err(error) if error.downcast_ref().is_some_and(|e: &io::Error| e.kind() == io::ErrorKind::BrokenPipe) => {
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            eprintln!("wavelift: {}", text::Printable(&format!("{error:#}")));
+            ExitCode::from(failure)
+        }
+    }
+}
