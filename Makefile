@@ -11,14 +11,16 @@ TARGET := $(or $(CARGO_TARGET_DIR),target)
 WAVELIFT ?= $(TARGET)/release/wavelift
 PYTHON_FILES := $(shell git ls-files '*.py' 2>/dev/null)
 
-.PHONY: all demo test lint random-kernels clean
+.PHONY: all build demo test lint random-kernels bench clean
 .NOTPARALLEL:
 
-all:
+all: build
+
+build:
 	@$(APT_INSTALL) $(BUILD_PACKAGES)
 	cargo build --release --workspace --exclude wavelift-e2e
 
-demo: all
+demo: build
 	@$(APT_INSTALL) $(HIP_PACKAGES)
 	hipcc --offload-arch=gfx90a examples/mandelbrot.hip -o $(TARGET)/mandelbrot
 	WAVELIFT_TIERING=eager $(WAVELIFT) run -- $(TARGET)/mandelbrot
@@ -43,9 +45,13 @@ $(TARGET)/linters/bin/ruff:
 	python3 -m venv $(TARGET)/linters
 	$(TARGET)/linters/bin/pip install --quiet ruff mypy
 
-random-kernels: all
+random-kernels: build
 	@$(APT_INSTALL) $(KERNEL_PACKAGES)
 	WAVELIFT_TEST_PRODUCT=$(WAVELIFT) cargo run -p wavelift-e2e --bin random-kernels -- $(ARGS)
+
+bench: build
+	@$(APT_INSTALL) $(HIP_PACKAGES) $(KERNEL_PACKAGES)
+	WAVELIFT=$(WAVELIFT) OUT=$(TARGET)/bench bench/run $(ARGS)
 
 clean:
 	cargo clean
