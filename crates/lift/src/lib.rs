@@ -4,6 +4,7 @@ mod fold;
 mod lifter;
 mod mode;
 mod registers;
+mod valu;
 
 use wavelift_codeobject::KernelDescriptor;
 use wavelift_ir::Function;

@@ -109,7 +109,8 @@ impl Alu<'_, '_> {
 
     /// A count of zeros, or -1 if there is no one.
     fn first_one(&mut self, op: BitOp, x: Value) -> Value {
-        let (count, is_zero, none) = (self.emit(Op::Bits(op), &[x]), self.compare_imm(Predicate::Eq, x, 0), self.b32(!0));
+        let (count, is_zero, none) =
+            (self.emit(Op::Bits(op), &[x]), self.compare_imm(Predicate::Eq, x, 0), self.b32(!0));
         self.select(is_zero, none, count)
     }
 

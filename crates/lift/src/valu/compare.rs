@@ -38,7 +38,8 @@ impl Alu<'_, '_> {
 
     fn compare_integers(&mut self, condition: Condition, ty: Type) -> Result<Value> {
         let [a, b] = self.integers(ty)?;
-        let (less, at_most) = if ty.is_signed() { (Predicate::SLt, Predicate::SLe) } else { (Predicate::ULt, Predicate::ULe) };
+        let (less, at_most) =
+            if ty.is_signed() { (Predicate::SLt, Predicate::SLe) } else { (Predicate::ULt, Predicate::ULe) };
         Ok(match condition {
             Condition::Lt => self.compare(less, a, b),
             Condition::Le => self.compare(at_most, a, b),

@@ -32,7 +32,8 @@ impl Alu<'_, '_> {
             }
             "cvt_off" => {
                 let nibble = self.integer(0, Type::I4)?;
-                let (number, step) = (self.convert(Number::S32, Number::Float(F32), nibble), self.real(F32, 1.0 / 16.0));
+                let (number, step) =
+                    (self.convert(Number::S32, Number::Float(F32), nibble), self.real(F32, 1.0 / 16.0));
                 let offset = self.float(FloatOp::Mul(Round::Nearest), F32, &[number, step]);
                 self.modify(F32, offset)
             }
@@ -53,7 +54,11 @@ impl Alu<'_, '_> {
         if from.is_float() {
             let from = format_of(from)?;
             let x = self.number(index, from)?;
-            return Ok(if to.is_float() { self.converted(from, format_of(to)?, x) } else { self.float_to_integer(from, to, x) });
+            return Ok(if to.is_float() {
+                self.converted(from, format_of(to)?, x)
+            } else {
+                self.float_to_integer(from, to, x)
+            });
         }
         let x = self.integer(index, from)?;
         if to.is_float() {
@@ -111,14 +116,16 @@ impl Alu<'_, '_> {
         let (low, steps) = if to.is_signed() { (-1.0, 32767.0) } else { (0.0, 65535.0) };
         // Adding the large constant rounds the exact product to an integer, in the low bits.
         let args = [self.clamp_real(F32, x, low), self.real(F32, steps), self.real(F32, 1.5 * 8_388_608.0)];
-        let (bits, is_nan, zero) = (self.float(FloatOp::Fma(Round::Nearest), F32, &args), self.is_nan(F32, x), self.b32(0));
+        let (bits, is_nan, zero) =
+            (self.float(FloatOp::Fma(Round::Nearest), F32, &args), self.is_nan(F32, x), self.b32(0));
         self.select(is_nan, zero, bits)
     }
 
     /// Rounds a float to a byte, which replaces one byte of a dword.
     fn insert_byte(&mut self) -> Result {
         let (x, position) = (self.number(0, F32)?, self.raw(1, Type::U32)?);
-        let old = if self.stem == "cvt_pk" { self.raw(2, Type::B32)? } else { self.l.read32(self.destination()?.register) };
+        let old =
+            if self.stem == "cvt_pk" { self.raw(2, Type::B32)? } else { self.l.read32(self.destination()?.register) };
         let rounding = match self.l.mode.round(F32) {
             Round::Nearest => FloatOp::RoundEven,
             Round::Up => FloatOp::Ceil,

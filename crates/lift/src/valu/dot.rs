@@ -21,7 +21,8 @@ impl Alu<'_, '_> {
             return Ok(self.int_imm(IntOp::LShr, dword, (element * ty.bits()).into()));
         }
         self.reading = [Reading::Low, Reading::High][element as usize];
-        let is_inline = matches!(self.source(index)?.operand, Operand::Constant(Constant::Integer(_) | Constant::Float(_)));
+        let is_inline =
+            matches!(self.source(index)?.operand, Operand::Constant(Constant::Integer(_) | Constant::Float(_)));
         let repeats_constants = self.l.target.generation() >= Generation::Gfx11
             && (ty == Type::BF16 || self.inst.mnemonic().contains("dot2acc"));
         if is_inline && repeats_constants { self.whole(index, ty) } else { self.raw(index, ty) }

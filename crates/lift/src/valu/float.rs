@@ -197,7 +197,8 @@ impl Alu<'_, '_> {
         }
         // Rounding several times in one direction is the same as rounding once.
         for _ in 0..3 {
-            let (step, one) = (self.clamp_signed(n, (1 - format.bias()).into(), format.bias().into()), self.real(format, 1.0));
+            let (step, one) =
+                (self.clamp_signed(n, (1 - format.bias()).into(), format.bias().into()), self.real(format, 1.0));
             let factor = self.float(FloatOp::Ldexp, format, &[one, step]);
             (x, n) = (self.float(FloatOp::Mul(round), format, &[x, factor]), self.sub(n, step));
         }

@@ -74,7 +74,8 @@ impl Alu<'_, '_> {
             Type::I32 => {
                 let wrapped = self.int(op, a, b);
                 let fell = if adds { [wrapped, a] } else { [a, wrapped] };
-                let (moved, should) = (self.emit(Op::Compare(Predicate::SLt), &fell), self.compare_imm(Predicate::SLt, b, 0));
+                let (moved, should) =
+                    (self.emit(Op::Compare(Predicate::SLt), &fell), self.compare_imm(Predicate::SLt, b, 0));
                 let (overflowed, sign) = (self.xor(moved, should), self.int_imm(IntOp::AShr, a, 31));
                 let limit = self.int_imm(IntOp::Xor, sign, i32::MAX as u64);
                 self.select(overflowed, limit, wrapped)
@@ -171,7 +172,8 @@ impl Alu<'_, '_> {
         let sums: [Value; 4] = self.each(|alu, offset| {
             let (shifted, start) = (alu.int_imm(IntOp::LShr, bytes, 8 * offset as u64), offset as u32 * ty.bits());
             let (window, addends) = (alu.low(shifted), alu.dword(2, (start / 32) as u8, Type::U32)?);
-            let (total, addend) = (alu.absolute_differences(window, reference, 8), alu.field(addends, start % 32, ty.bits(), false));
+            let (total, addend) =
+                (alu.absolute_differences(window, reference, 8), alu.field(addends, start % 32, ty.bits(), false));
             Ok(alu.sum(true, ty, total, addend))
         })?;
         self.write_elements(&sums, ty.bits())

@@ -124,7 +124,8 @@ impl Alu<'_, '_> {
     }
 
     pub(super) fn permute_lanes(&mut self) -> Result {
-        let (lane, register, op_sel) = (self.input(Input::LaneId), self.source_register(0)?, self.inst.modifiers.op_sel);
+        let (lane, register, op_sel) =
+            (self.input(Input::LaneId), self.source_register(0)?, self.inst.modifiers.op_sel);
         let index = match self.stem {
             "permlane16_swap" => return self.swap_rows(16),
             "permlane32_swap" => return self.swap_rows(32),
@@ -135,14 +136,16 @@ impl Alu<'_, '_> {
             }
             "permlane16_var" | "permlanex16_var" => self.raw(1, Type::B32)?,
             _ => {
-                let (first, second, is_late) = (self.raw(1, Type::B32)?, self.raw(2, Type::B32)?, self.has_bit(lane, 8));
+                let (first, second, is_late) =
+                    (self.raw(1, Type::B32)?, self.raw(2, Type::B32)?, self.has_bit(lane, 8));
                 let nibbles = self.select(is_late, second, first);
                 self.own_nibble(nibbles)
             }
         };
         let from = self.within_group(16, index);
         let from = self.int_imm(IntOp::Xor, from, if self.stem.starts_with("permlanex") { 16 } else { 0 });
-        let fetch = Fetch { from, exists: self.bool(true), fetch_inactive: op_sel & 1 != 0, bound_ctrl: op_sel & 2 != 0 };
+        let fetch =
+            Fetch { from, exists: self.bool(true), fetch_inactive: op_sel & 1 != 0, bound_ctrl: op_sel & 2 != 0 };
         let value = self.fetch(register, &fetch);
         self.write(value, Type::B32)
     }
@@ -156,7 +159,8 @@ impl Alu<'_, '_> {
 
     /// Swaps the odd rows of the destination with the even rows of the source.
     fn swap_rows(&mut self, row_size: u64) -> Result {
-        let (destination, source, lane) = (self.destination()?.register, self.source_register(0)?, self.input(Input::LaneId));
+        let (destination, source, lane) =
+            (self.destination()?.register, self.source_register(0)?, self.input(Input::LaneId));
         let is_odd = self.has_bit(lane, row_size);
         for (to, from, rows) in [(destination, source, is_odd), (source, destination, self.not(is_odd))] {
             let (value, lanes) = (self.across(from, row_size), self.and(self.enabled, rows));

@@ -61,7 +61,8 @@ impl Alu<'_, '_> {
             Part::Whole if ty == Type::B16 => Part::Low16,
             part => part,
         };
-        let (value, old, (start, bits)) = (self.raw(0, ty)?, self.l.read32(destination.register), destination.part.range());
+        let (value, old, (start, bits)) =
+            (self.raw(0, ty)?, self.l.read32(destination.register), destination.part.range());
         let old = self.field(old, start, bits, false);
         self.write_to(destination, value);
         // The two may be halves of one register, so the second write must see the first.

@@ -181,7 +181,9 @@ impl Alu<'_, '_> {
         let saturates = self.l.mode.fp16_overflow_clamps();
         let layout = match ty {
             Type::F32 => return x,
-            Type::F16 if random.is_none() && !saturates => return self.convert(Number::Float(F32), Number::Float(F16), x),
+            Type::F16 if random.is_none() && !saturates => {
+                return self.convert(Number::Float(F32), Number::Float(F16), x);
+            }
             _ => Layout::of(ty, self.l.target.architecture()),
         };
         let size = self.int_imm(IntOp::And, x, F32.sign_bit() - 1);
