@@ -31,6 +31,11 @@ fn architecture_features() {
 }
 
 #[test]
+fn device_math_library() {
+    passes("ocml");
+}
+
+#[test]
 fn streams_events_graphs_and_memory() {
     passes("streams");
 }
