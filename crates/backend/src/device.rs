@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use wavelift_isa::Target;
+use wavelift_isa::{Target, TargetId};
 
 use crate::{Dispatch, Fault, Host};
 
@@ -75,8 +75,8 @@ pub type PreparedKernel = Arc<dyn Any + Send + Sync>;
 pub struct DeviceInfo {
     /// What does the work, such as the processor's model name.
     pub name: String,
-    /// The AMD GPU that the device stands in for.
-    pub target: Target,
+    /// The AMD GPU that the device stands in for: [`Settings::gpu`](crate::Settings::gpu).
+    pub target: TargetId,
     /// How many workgroups make progress at once, at the least. The runtime derives the compute unit count from it.
     pub compute_units: u32,
     /// The clock in MHz, or 0 if unknown.

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::str::FromStr;
 
-use wavelift_isa::Target;
+use wavelift_isa::{Target, TargetId};
 
 /// The most GPU agents that a process can have.
 pub const MAX_DEVICES: usize = 64;
@@ -35,8 +35,8 @@ pub enum Tiering {
 /// Everything that the user can configure.
 #[derive(Clone, Debug)]
 pub struct Settings {
-    /// `WAVELIFT_GPU`: the GPU to stand in for.
-    pub gpu: Target,
+    /// `WAVELIFT_GPU`: the GPU to stand in for, with any target features.
+    pub gpu: TargetId,
     /// `WAVELIFT_COUNT`: how many GPUs. Without it the CPU shows one, and NVIDIA shows each real GPU.
     pub count: Option<usize>,
     /// `WAVELIFT_THREADS`: how many threads run workgroups. The default is every core that the process may use.
@@ -74,11 +74,11 @@ impl Settings {
     /// Reads variables through `lookup`. An empty value counts as unset.
     pub fn from_lookup(lookup: impl Fn(&str) -> Option<OsString>) -> Result<Self, SettingsError> {
         let variables = Variables(&lookup);
-        let gpu = |text: &str| text.parse::<Target>().map_err(|error| error.to_string());
+        let gpu = |text: &str| text.parse::<TargetId>().map_err(|error| error.to_string());
         let cores = || std::thread::available_parallelism().map_or(1, usize::from);
         let user_cache = || variables.path("XDG_CACHE_HOME").or_else(|| Some(variables.path("HOME")?.join(".cache")));
         Ok(Self {
-            gpu: variables.parse("WAVELIFT_GPU", gpu)?.unwrap_or_else(|| gpu("gfx90a").expect("a known target")),
+            gpu: variables.parse("WAVELIFT_GPU", gpu)?.unwrap_or(Target::GFX90A.into()),
             count: variables.parse("WAVELIFT_COUNT", |text| parse_count(text, MAX_DEVICES))?,
             threads: variables.parse("WAVELIFT_THREADS", |text| parse_count(text, MAX_THREADS))?.unwrap_or_else(cores),
             on: variables.parse("WAVELIFT_ON", str::parse)?.unwrap_or_default(),
