@@ -1,6 +1,7 @@
 //! The `wavelift` command.
 
 mod gpus;
+mod inspect;
 mod installation;
 mod run;
 mod text;
@@ -8,7 +9,8 @@ mod text;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use anyhow::Context;
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// Runs unmodified AMD GPU programs without an AMD GPU.
 #[derive(Parser)]
@@ -21,13 +23,25 @@ struct Cli {
 const EXAMPLES: &str = "\
 Examples:
   wavelift run -- ./app                  Run a HIP, OpenCL or OpenMP program on the CPU
-  wavelift run --gpu mi300x -- rocminfo  Stand in for a particular GPU";
+  wavelift run --gpu mi300x -- rocminfo  Stand in for a particular GPU
+  wavelift inspect --summary ./app       List the targets and kernels in a file";
 
 #[derive(Subcommand)]
 enum Command {
     Run(run::Run),
     /// List the GPUs that --gpu takes
     Gpus,
+    Inspect(inspect::Inspect),
+    /// Print a shell's completion script
+    #[command(after_help = "Example:\n  source <(wavelift completions bash)")]
+    Completions {
+        shell: clap_complete::Shell,
+    },
+    /// Write the manual pages
+    Man {
+        /// The folder to write them in, such as ~/.local/share/man/man1
+        folder: std::path::PathBuf,
+    },
 }
 
 impl Command {
@@ -35,6 +49,16 @@ impl Command {
         match self {
             Self::Run(run) => return run.execute(),
             Self::Gpus => gpus::list(out)?,
+            Self::Inspect(inspect) => return inspect.execute(out),
+            Self::Completions { shell } => {
+                // The generator panics if a write fails.
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Cli::command(), "wavelift", &mut script);
+                out.write_all(&script)?;
+            }
+            Self::Man { folder } => std::fs::create_dir_all(&folder)
+                .and_then(|()| clap_mangen::generate_to(Cli::command(), &folder))
+                .with_context(|| format!("cannot write to {}", folder.display()))?,
         }
         Ok(ExitCode::SUCCESS)
     }

@@ -55,6 +55,11 @@ impl Metadata {
         }
     }
 
+    /// Every key and value but the kernels.
+    pub fn properties(&self, dialect: Dialect) -> Vec<(Value, Value)> {
+        self.entries(dialect, "kernels")
+    }
+
     /// Writes MessagePack as LLVM does, with sorted keys and the shortest encodings.
     pub fn to_msgpack(&self) -> Vec<u8> {
         let mut bytes = Vec::new();
@@ -136,6 +141,11 @@ impl KernelMetadata {
     /// The kernel as a plain tree of maps and lists.
     pub fn to_value(&self, dialect: Dialect) -> Value {
         self.write(dialect)
+    }
+
+    /// Every key and value but the arguments.
+    pub fn properties(&self, dialect: Dialect) -> Vec<(Value, Value)> {
+        self.entries(dialect, "args")
     }
 
     /// Version 2 gives alignments where later versions give offsets.

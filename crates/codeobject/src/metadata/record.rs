@@ -145,15 +145,22 @@ macro_rules! record {
             }
 
             fn write(&self, dialect: Dialect) -> Value {
+                Value::Map(self.entries(dialect, ""))
+            }
+        }
+
+        impl $name {
+            /// The keys and values, but for those of the field named `omitted`.
+            pub(super) fn entries(&self, dialect: Dialect, omitted: &str) -> Vec<(Value, Value)> {
                 let mut map = self.other.clone();
-                $(if let Some(value) = self.$field.content(dialect) {
+                $(if stringify!($field) != omitted && let Some(value) = self.$field.content(dialect) {
                     put(&mut map, if dialect == Dialect::V2 { &$v2 } else { &$v3 }, value);
                 })*
                 match dialect {
                     Dialect::V2 => map.rotate_left(self.other.len()),
                     Dialect::V3 => map.sort_by(|(a, _), (b, _)| a.as_str().cmp(&b.as_str())),
                 }
-                Value::Map(map)
+                map
             }
         }
     };
