@@ -31,7 +31,7 @@ pub(crate) fn fold(l: &mut Lifter, op: Op, args: &[Value]) -> Option<Value> {
             Op::ZeroExtend => Some(l.b32(0)),
             _ => None,
         },
-        (Op::LaneBit, &[a]) => known_mask(f, a),
+        (Op::LaneBit, &[a]) => known_mask(f, a).or_else(|| chosen_mask(l, a)),
         (Op::Ballot, &[mask]) => {
             let all = u64::MAX >> (64 - f.wave_size);
             f.as_constant(mask).map(|bit| l.b64(bit * all))
@@ -63,6 +63,15 @@ pub(crate) fn known_mask(f: &mut Function, number: Value) -> Option<Value> {
         Some(bits) if bits == 0 || bits == all => Some(f.constant(Type::Bool, bits)),
         _ => ballot_of(f, number),
     }
+}
+
+/// The mask for a choice between two masks, which is how a uniform condition becomes one.
+fn chosen_mask(l: &mut Lifter, number: Value) -> Option<Value> {
+    let f = &mut l.function;
+    let choice = argument_of(f, Op::ZeroExtend, number).filter(|_| f.wave_size == 32).unwrap_or(number);
+    let condition = argument_of(f, Op::Select, choice)?;
+    let (a, b) = (known_mask(f, f[choice].args[1])?, known_mask(f, f[choice].args[2])?);
+    Some(l.select(condition, a, b))
 }
 
 /// Whether `wide` holds wherever `narrow` does, as far as a few steps show.

@@ -1,10 +1,18 @@
 //! The meaning of each AMD GPU instruction, as wave IR. `docs/lifting.md` explains the method.
 
+mod bits;
+mod clean;
+mod entry;
+mod flow;
 mod fold;
+mod instruction;
 mod lifter;
+mod masks;
+mod memory;
 mod mode;
 mod registers;
 mod valu;
+mod scalar;
 
 use wavelift_codeobject::KernelDescriptor;
 use wavelift_ir::Function;
@@ -15,6 +23,8 @@ use wavelift_isa::{Target, WaveSize};
 pub struct Kernel<'a> {
     /// What the code is built for.
     pub target: Target,
+    /// Whether registers have ECC: the target has it, and the code is not built with `sramecc-`.
+    pub sramecc: bool,
     /// The code object as loaded. Only instructions are read, so the result does not depend on where that is.
     pub image: &'a [u8],
     /// How the kernel starts.
@@ -37,7 +47,10 @@ impl Kernel<'_> {
 /// It cannot fail: code that is damaged or not supported becomes a [`wavelift_ir::Terminator::Stop`], which matters
 /// only if a wave gets there.
 pub fn lift(kernel: &Kernel) -> Function {
-    let mut function = lifter::Lifter::new(kernel).function;
-    function.terminate(wavelift_ir::Block::ENTRY, wavelift_ir::Terminator::Stop(wavelift_ir::Stop::BadJump, 0));
+    let mut function = flow::lift(kernel);
+    clean::clean(&mut function);
+    if masks::recover(&mut function) {
+        clean::clean(&mut function);
+    }
     function
 }

@@ -1,6 +1,6 @@
 //! The state in which instructions are lifted.
 
-use wavelift_ir::{Block, Build, Function, Op, Value};
+use wavelift_ir::{Block, Build, Function, Op, Terminator, Value};
 use wavelift_isa::{Target, WaveSize};
 
 use crate::Kernel;
@@ -48,6 +48,25 @@ impl<'a> Lifter<'a> {
     /// A value's bits, if it is a constant.
     pub fn as_constant(&self, value: Value) -> Option<u64> {
         self.function.as_constant(value)
+    }
+
+    /// Emits a loop inside one instruction, and gives its last state. `body` maps the state to whether to go round
+    /// again, and to the next state. It writes no register.
+    pub fn repeat<const N: usize>(
+        &mut self,
+        first: [Value; N],
+        body: impl FnOnce(&mut Self, [Value; N]) -> Result<(Value, [Value; N])>,
+    ) -> Result<[Value; N]> {
+        let header = self.function.add_block();
+        self.function.terminate(self.block, Terminator::Jump(header));
+        self.block = header;
+        let phis = first.map(|value| self.emit(Op::Phi, &[value]));
+        let (again, next) = body(self, phis)?;
+        let after = self.function.add_block();
+        self.function.terminate(self.block, Terminator::Branch(again, [header, after]));
+        phis.into_iter().zip(next).for_each(|(phi, value)| self.function[phi].args.push(value));
+        self.block = after;
+        Ok(next)
     }
 }
 

@@ -1,7 +1,7 @@
 //! The MODE register.
 
 use wavelift_ir::{Format, Round};
-use wavelift_isa::Generation;
+use wavelift_isa::{Detail, Generation, HardwareRegister, Instruction, Target};
 
 use crate::Kernel;
 
@@ -62,4 +62,76 @@ impl Mode {
     pub fn fp16_overflow_clamps(self) -> bool {
         self.bits & FP16_OVERFLOW != 0
     }
+}
+
+impl Mode {
+    /// What `s_getreg` reads.
+    pub fn register(self, target: Target) -> u32 {
+        self.bits & writable(target)
+    }
+}
+
+fn writable(target: Target) -> u32 {
+    if target.generation() >= Generation::Gfx12 { !(DX10_CLAMP | IEEE) } else { u32::MAX }
+}
+
+/// What an instruction does to the mode.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum ModeChange {
+    /// Writes `size` bits at `offset`, from the first source unless the value is given.
+    Field { offset: u8, size: u8, value: Option<u32> },
+    /// Turns indexing on with these operands, or off.
+    Indexing(Option<u8>),
+    /// Changes the indexed operands, if indexing is on.
+    IndexedOperands(u8),
+}
+
+/// In [`Mode::indexed`], tells that indexing is on, even for no operand.
+const INDEXING: u8 = 1 << 4;
+
+impl ModeChange {
+    pub fn of(inst: &Instruction) -> Option<Self> {
+        let nibble = |offset| Self::Field { offset, size: 4, value: Some(inst.immediate.into()) };
+        Some(match (inst.op.stem(), &inst.detail) {
+            ("s_setreg", &Detail::HardwareRegister(HardwareRegister { name: "MODE", offset, size, .. })) => {
+                Self::Field { offset, size, value: None }
+            }
+            ("s_round_mode", _) => nibble(0),
+            ("s_denorm_mode", _) => nibble(4),
+            ("s_set_gpr_idx_on", _) => Self::Indexing(Some(indexed_operands(inst))),
+            ("s_set_gpr_idx_off", _) => Self::Indexing(None),
+            ("s_set_gpr_idx_mode", _) => Self::IndexedOperands(indexed_operands(inst)),
+            _ => return None,
+        })
+    }
+
+    /// The operand, if the change does not depend on the first source.
+    pub fn operand(self) -> Option<u32> {
+        if let Self::Field { value, .. } = self { value } else { Some(0) }
+    }
+
+    pub fn apply(self, mode: Mode, operand: u32, target: Target) -> Mode {
+        match self {
+            Self::Field { offset, size, .. } => {
+                let mask = u32::MAX >> (32 - size) << offset & writable(target);
+                Mode { bits: mode.bits & !mask | operand << offset & mask, ..mode }
+            }
+            Self::Indexing(operands) => Mode { indexed: operands.map_or(0, |operands| operands | INDEXING), ..mode },
+            Self::IndexedOperands(_) if mode.indexed == 0 => mode,
+            Self::IndexedOperands(operands) => Mode { indexed: operands | INDEXING, ..mode },
+        }
+    }
+
+    /// What to allow for when the operand is only known at run time: any value in the field's low four bits, with the
+    /// others as they are.
+    pub fn likely_operands(self, mode: Mode, target: Target) -> impl Iterator<Item = u32> {
+        let (offset, size) = if let Self::Field { offset, size, .. } = self { (offset, size) } else { (0, 1) };
+        let current = mode.register(target) >> offset & u32::MAX >> (32 - size);
+        (0..1 << size.min(4)).map(move |low| current & !15 | low)
+    }
+}
+
+/// The operand bits of `s_set_gpr_idx_on` and `s_set_gpr_idx_mode`.
+pub(crate) fn indexed_operands(inst: &Instruction) -> u8 {
+    inst.immediate as u8 & 15
 }
