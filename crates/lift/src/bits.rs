@@ -38,7 +38,11 @@ impl Lifter<'_> {
 
     /// The dwords of a `B32` or `B64`.
     pub fn split(&mut self, value: Value) -> Dwords {
-        if self.function[value].ty == Type::B64 { smallvec![self.low(value), self.high(value)] } else { smallvec![value] }
+        if self.function[value].ty == Type::B64 {
+            smallvec![self.low(value), self.high(value)]
+        } else {
+            smallvec![value]
+        }
     }
 
     /// The address of an offset in the image.

@@ -59,7 +59,8 @@ fn replace_trivial_phis(f: &mut Function) -> bool {
 
 fn remove_dead(f: &mut Function) {
     let effects = f.blocks.iter().flat_map(|block| &block.insts).copied().filter(|&value| f[value].op.has_effect());
-    let mut work: Vec<Value> = effects.chain(f.blocks.iter().filter_map(|block| block.terminator.condition())).collect();
+    let mut work: Vec<Value> =
+        effects.chain(f.blocks.iter().filter_map(|block| block.terminator.condition())).collect();
     let mut live = vec![false; f.values.len()];
     while let Some(value) = work.pop() {
         if !std::mem::replace(&mut live[value.index()], true) {

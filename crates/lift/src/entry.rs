@@ -11,7 +11,8 @@ use crate::memory::{load_constant, scratch_descriptor};
 const PRELOAD_HEADER: u32 = 256;
 
 fn preloaded_dwords(kernel: &Kernel) -> u32 {
-    let preloads = matches!(kernel.target.architecture(), Architecture::Cdna2 | Architecture::Cdna3 | Architecture::Cdna4);
+    let preloads =
+        matches!(kernel.target.architecture(), Architecture::Cdna2 | Architecture::Cdna3 | Architecture::Cdna4);
     if preloads { kernel.descriptor.kernarg_preload_length() } else { 0 }
 }
 

@@ -5,7 +5,7 @@ use wavelift_isa::{File, Instruction, Register, Unit};
 
 use crate::lifter::{Lifter, Result, Unsupported};
 use crate::registers::slot;
-use crate::{matrix, memory, scalar, valu};
+use crate::{memory, scalar, valu};
 
 /// Lifts any instruction but a branch, jump or call.
 pub(crate) fn lift(l: &mut Lifter, inst: &Instruction) -> Result {
@@ -14,7 +14,7 @@ pub(crate) fn lift(l: &mut Lifter, inst: &Instruction) -> Result {
         Unit::Memory => memory::lift(l, inst),
         Unit::Vector if l.mode.indexed != 0 => lift_indexed(l, inst),
         Unit::Vector => valu::lift(l, inst),
-        Unit::Matrix => matrix::lift(l, inst),
+        Unit::Matrix => Err(Unsupported::default()),
         Unit::Image => Err(Unsupported("images are not supported")),
         Unit::Graphics => Err(Unsupported("it is for graphics")),
     }
@@ -24,7 +24,8 @@ pub(crate) fn lift(l: &mut Lifter, inst: &Instruction) -> Result {
 fn lift_indexed(l: &mut Lifter, inst: &Instruction) -> Result {
     const BORROWED: u8 = 240;
     let borrowed = slot::AGPR + usize::from(BORROWED)..slot::COUNT;
-    let (mut inst, saved, index) = (inst.clone(), l.registers.0[borrowed.clone()].to_vec(), l.int_imm(IntOp::And, l.m0(), 0xff));
+    let (mut inst, saved, index) =
+        (inst.clone(), l.registers.0[borrowed.clone()].to_vec(), l.int_imm(IntOp::And, l.m0(), 0xff));
     let mut stand_in = |operand: u8, register: Register| {
         let spare = Register::new(File::Agpr, BORROWED + 4 * operand, register.count);
         let is_indexed = l.mode.indexed >> operand & 1 != 0 && register.is_vector() && register.count <= 4;

@@ -11,10 +11,10 @@ mod masks;
 mod memory;
 mod mode;
 mod registers;
-mod valu;
 mod scalar;
+mod valu;
 
-use wavelift_codeobject::KernelDescriptor;
+use wavelift_codeobject::{CodeObject, Feature, KernelDescriptor};
 use wavelift_ir::Function;
 use wavelift_isa::{Target, WaveSize};
 
@@ -39,6 +39,30 @@ impl Kernel<'_> {
     fn wave_size(&self) -> WaveSize {
         let narrow = self.target.is_rdna() && self.descriptor.enable_wavefront_size32();
         if narrow { WaveSize::Wave32 } else { WaveSize::Wave64 }
+    }
+}
+
+/// What the kernels of one code object have in common. Make it once for all of them.
+#[derive(Clone, Debug)]
+pub struct Module {
+    target: Target,
+    sramecc: bool,
+    functions: Vec<u64>,
+}
+
+impl Module {
+    /// Reads what lifting needs from a code object that is built for `target`.
+    pub fn new(target: Target, object: &CodeObject) -> Self {
+        let kernels: rustc_hash::FxHashSet<u64> = object.kernels().iter().map(|kernel| kernel.entry_offset).collect();
+        let offsets = object.functions().iter().map(|function| function.offset);
+        let sramecc = target.supports_sramecc() && object.target().sramecc != Feature::Off;
+        Self { target, sramecc, functions: offsets.filter(|offset| !kernels.contains(offset)).collect() }
+    }
+
+    /// Lifts one of its kernels. See [`Kernel`] for the arguments.
+    pub fn lift(&self, image: &[u8], descriptor: &KernelDescriptor, entry: u64) -> Function {
+        let Self { target, sramecc, ref functions } = *self;
+        lift(&Kernel { target, sramecc, image, descriptor, entry, functions })
     }
 }
 

@@ -83,7 +83,8 @@ impl Recovery<'_> {
             {
                 let mask = self.copy(self.unwrap((number, None)))?;
                 let any = self.f.add_op(Op::Any, &[mask], self.f[value].pc);
-                let not = (predicate == Predicate::Eq).then(|| self.f.add_op(Op::Bits(BitOp::Not), &[any], self.f[value].pc));
+                let not =
+                    (predicate == Predicate::Eq).then(|| self.f.add_op(Op::Bits(BitOp::Not), &[any], self.f[value].pc));
                 not.into_iter().chain([any]).for_each(|new| self.insert(new, here));
                 Some(not.unwrap_or(any))
             }
@@ -111,7 +112,10 @@ impl Recovery<'_> {
         let is_made_of_masks = match number.1 {
             None if let Some(mask) = known_mask(self.f, low) => return Some(mask),
             None => is_bitwise(op),
-            Some(high) if high == low && let Op::Const(bits @ (0 | 0xffff_ffff)) = op => {
+            Some(high)
+                if high == low
+                    && let Op::Const(bits @ (0 | 0xffff_ffff)) = op =>
+            {
                 return Some(self.f.constant(Type::Bool, bits));
             }
             Some(high) => {

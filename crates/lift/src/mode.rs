@@ -1,7 +1,7 @@
 //! The MODE register.
 
 use wavelift_ir::{Format, Round};
-use wavelift_isa::{Detail, Generation, HardwareRegister, Instruction, Target};
+use wavelift_isa::{Detail, Generation, HardwareRegister, Instruction, Operand, Target, Type};
 
 use crate::Kernel;
 
@@ -133,5 +133,9 @@ impl ModeChange {
 
 /// The operand bits of `s_set_gpr_idx_on` and `s_set_gpr_idx_mode`.
 pub(crate) fn indexed_operands(inst: &Instruction) -> u8 {
-    inst.immediate as u8 & 15
+    let bits = match inst.src.get(1).map(|source| source.operand) {
+        Some(Operand::Constant(constant)) => constant.bits(Type::B32),
+        _ => inst.immediate.into(),
+    };
+    bits as u8 & 15
 }

@@ -137,7 +137,8 @@ impl<'a> Code<'a> {
             for register in written.into_iter().chain(inst.mask_dst).flat_map(Register::dwords) {
                 known.remove(&(register.file, register.index));
             }
-            if let (Some(Register { file: file @ (File::Sgpr | File::Vcc), index, .. }), Some(bits)) = (written, result) {
+            if let (Some(Register { file: file @ (File::Sgpr | File::Vcc), index, .. }), Some(bits)) = (written, result)
+            {
                 known.insert((file, index), bits);
             }
         }

@@ -64,7 +64,10 @@ pub(super) enum End {
     /// By the last instruction's condition.
     Branch([usize; 2]),
     /// By the selector; the cases are sorted.
-    Switch { cases: Vec<(u32, usize)>, otherwise: usize },
+    Switch {
+        cases: Vec<(u32, usize)>,
+        otherwise: usize,
+    },
 }
 
 pub(super) struct Node {
@@ -310,8 +313,10 @@ impl Builder<'_, '_> {
         if let Some(&context) = self.contexts.get(&frame) {
             return context;
         }
-        let callers: Vec<_> = std::iter::successors(self.frame(frame.caller), |outer| self.frame(outer.caller)).collect();
-        let is_shared = self.places.contains_key(&(Place::Code(Context::SHARED, frame.callee), Mode::at_entry(self.kernel)));
+        let callers: Vec<_> =
+            std::iter::successors(self.frame(frame.caller), |outer| self.frame(outer.caller)).collect();
+        let is_shared =
+            self.places.contains_key(&(Place::Code(Context::SHARED, frame.callee), Mode::at_entry(self.kernel)));
         let recurses = callers.iter().any(|outer| outer.callee == frame.callee);
         if is_shared || recurses || callers.len() >= CLONE_DEPTH || self.size > CLONE_BUDGET {
             return Context::SHARED;

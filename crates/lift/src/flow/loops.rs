@@ -46,7 +46,9 @@ impl SlotSet {
         match inst.op.unit() {
             Unit::Scalar if stem.starts_with("s_set_gpr_idx") => self.insert(slot::M0),
             Unit::Scalar if stem == "s_setreg" => self.add_register(Register::new(File::FlatScratch, 0, 2)),
-            Unit::Vector if stem.starts_with("v_swaprel") => (slot::VGPR..slot::AGPR).for_each(|slot| self.insert(slot)),
+            Unit::Vector if stem.starts_with("v_swaprel") => {
+                (slot::VGPR..slot::AGPR).for_each(|slot| self.insert(slot))
+            }
             Unit::Vector if stem.contains("swap") => {
                 inst.src[0].operand.register().into_iter().for_each(|register| self.add_register(register));
             }

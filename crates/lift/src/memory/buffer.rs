@@ -145,13 +145,21 @@ pub(super) fn vector_location(l: &mut Lifter, memory: &Memory) -> Result<Locatio
     };
     let (in_range, bounds) = parts.check(l, &descriptor);
     let mask = [descriptor.is_bound(l), in_range].into_iter().fold(l.exec(), |mask, needed| l.and(mask, needed));
-    Ok(Location { space: Space::Global, address, mask, coherent: memory.cache.is_coherent(), bounds: Some(bounds), scattered })
+    Ok(Location {
+        space: Space::Global,
+        address,
+        mask,
+        coherent: memory.cache.is_coherent(),
+        bounds: Some(bounds),
+        scattered,
+    })
 }
 
 impl Address {
     /// The address of the byte that is `skip` bytes into the access.
     fn resolve(&self, l: &mut Lifter, descriptor: &Descriptor, base: Value, skip: u32) -> Value {
-        let [index, stride, offset, soffset] = [self.index, self.stride, self.offset, self.soffset].map(|v| l.zero_extend(v));
+        let [index, stride, offset, soffset] =
+            [self.index, self.stride, self.offset, self.soffset].map(|v| l.zero_extend(v));
         let (record, start) = (l.mul(index, stride), l.add(base, soffset));
         let linear = [record, offset].into_iter().fold(start, |sum, term| l.add(sum, term));
         let linear = l.int_imm(IntOp::Add, linear, (self.immediate + skip).into());
@@ -159,8 +167,11 @@ impl Address {
             return linear;
         }
         let offset = l.int_imm(IntOp::Add, self.offset, (self.immediate + skip).into());
-        let (start, offset) =
-            if descriptor.generation >= Generation::Gfx12 { (base, l.add(offset, self.soffset)) } else { (start, offset) };
+        let (start, offset) = if descriptor.generation >= Generation::Gfx12 {
+            (base, l.add(offset, self.soffset))
+        } else {
+            (start, offset)
+        };
         let within = descriptor.swizzle(l, self.stride, self.index, offset);
         let within = l.zero_extend(within);
         let swizzled = l.add(start, within);
@@ -170,7 +181,8 @@ impl Address {
     /// Whether the record is in range, and the check of the bytes within it.
     fn check(&self, l: &mut Lifter, descriptor: &Descriptor) -> (Value, Bounds) {
         let (records, never) = (descriptor.words[2], l.bool(false));
-        let (has_stride, has_records) = (l.compare_imm(Predicate::Ne, self.stride, 0), l.compare_imm(Predicate::Ne, records, 0));
+        let (has_stride, has_records) =
+            (l.compare_imm(Predicate::Ne, self.stride, 0), l.compare_imm(Predicate::Ne, records, 0));
         // Which checks apply: of the index, of the offset against the stride, of the offset against the size.
         let (by_index, by_stride, by_size, is_empty) = if descriptor.generation == Generation::Gfx9 {
             let (checked, structured) = (l.not(self.adds_lane), if self.has_index { has_stride } else { never });
@@ -178,7 +190,8 @@ impl Address {
             (structured, never, l.and(checked, raw), never)
         } else {
             let select = l.field(descriptor.words[3], 28, 2);
-            let [structured, indexed, unchecked, raw] = [0, 1, 2, 3].map(|kind| l.compare_imm(Predicate::Eq, select, kind));
+            let [structured, indexed, unchecked, raw] =
+                [0, 1, 2, 3].map(|kind| l.compare_imm(Predicate::Eq, select, kind));
             let interleaved = l.and(self.swizzled, has_stride);
             let (raw_records, linear, no_records) = (l.and(raw, interleaved), l.not(interleaved), l.not(has_records));
             let by_stride = l.or(structured, raw_records);
@@ -186,7 +199,8 @@ impl Address {
         };
         let past_end = l.compare(Predicate::ULe, records, self.index);
         let bad_index = l.and(by_index, past_end);
-        let (out, by_offset, rest) = (l.or(bad_index, is_empty), l.or(by_stride, by_size), saturating_sub(l, records, self.soffset));
+        let (out, by_offset, rest) =
+            (l.or(bad_index, is_empty), l.or(by_stride, by_size), saturating_sub(l, records, self.soffset));
         let (size, unchecked) = (l.select(by_stride, self.stride, rest), l.not(by_offset));
         let lenient = descriptor.generation < Generation::Gfx11;
         (l.not(out), Bounds { offset: self.offset, size, immediate: self.immediate, unchecked, lenient })

@@ -109,7 +109,8 @@ impl Kind {
             Float if width == 16 => return l.convert(F32, F16, value),
             Float => {
                 let (half, zero) = (l.convert(F32, F16, value), l.b32(0));
-                let (negative, bits) = (l.float_compare(Relation::LESS, Format::F32, value, zero), l.field(half, 15 - width, width));
+                let (negative, bits) =
+                    (l.float_compare(Relation::LESS, Format::F32, value, zero), l.field(half, 15 - width, width));
                 return l.select(negative, zero, bits);
             }
             Uint | Sint => value,
@@ -148,7 +149,8 @@ pub(super) fn lift(l: &mut Lifter, inst: &Instruction, memory: &Memory) -> Resul
     let number = match (memory.format, l.field(descriptor.words[3], 12, descriptor.format_width())) {
         (Some(number), _) => number.into(),
         (None, field) => {
-            let bits = l.as_constant(field).ok_or(Unsupported("the descriptor's format is only known at run time"))? as u32;
+            let bits =
+                l.as_constant(field).ok_or(Unsupported("the descriptor's format is only known at run time"))? as u32;
             if l.target.generation() == Generation::Gfx9 { bits >> 3 | (bits & 7) << 4 } else { bits }
         }
     };
@@ -160,8 +162,10 @@ pub(super) fn lift(l: &mut Lifter, inst: &Instruction, memory: &Memory) -> Resul
     // A formatted access is in range as a whole, or not at all.
     at.mask = at.lanes_for(l, 0, widths.iter().sum::<u32>() / 8);
     at.bounds.iter_mut().for_each(|bounds| bounds.unchecked = l.bool(true));
-    let (selects, channels) = (memory.format.is_none().then_some(descriptor.words[3]), stem.rsplit('_').next().map_or(1, str::len));
-    let transfer = Transfer { at, widths, kind, selects, channels, d16: stem.contains("d16"), high: stem.contains("_hi_") };
+    let (selects, channels) =
+        (memory.format.is_none().then_some(descriptor.words[3]), stem.rsplit('_').next().map_or(1, str::len));
+    let transfer =
+        Transfer { at, widths, kind, selects, channels, d16: stem.contains("d16"), high: stem.contains("_hi_") };
     if stem.starts_with("load") { transfer.load(l, inst, memory) } else { transfer.store(l, memory) }
 }
 

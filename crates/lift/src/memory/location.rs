@@ -43,7 +43,9 @@ impl Location {
     /// The location that an instruction's fields give, with `offset` for its constant offset.
     pub fn of(l: &mut Lifter, inst: &Instruction, memory: &Memory, offset: i32) -> Result<Self> {
         let space = match memory.space {
-            isa::Space::Scalar | isa::Space::ScalarBuffer | isa::Space::ScalarScratch => return scalar(l, inst, memory),
+            isa::Space::Scalar | isa::Space::ScalarBuffer | isa::Space::ScalarScratch => {
+                return scalar(l, inst, memory);
+            }
             isa::Space::Buffer => return buffer::vector_location(l, memory),
             isa::Space::Flat => Space::Flat,
             isa::Space::Global => Space::Global,

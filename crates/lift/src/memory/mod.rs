@@ -54,11 +54,13 @@ fn fence_scope(inst: &Instruction, memory: &Memory) -> Option<Scope> {
     Some(match inst.op.stem() {
         "buffer_gl0_inv" => Scope::Workgroup,
         "buffer_wbinvl1" | "buffer_wbinvl1_vol" if inst.target.architecture() == Architecture::Cdna2 => Scope::Device,
-        "buffer_inv" | "buffer_wbl2" if inst.target.architecture() != Architecture::Cdna2 => match (cache.scc, cache.glc) {
-            (true, true) => Scope::System,
-            (true, false) => Scope::Device,
-            (false, _) => Scope::Workgroup,
-        },
+        "buffer_inv" | "buffer_wbl2" if inst.target.architecture() != Architecture::Cdna2 => {
+            match (cache.scc, cache.glc) {
+                (true, true) => Scope::System,
+                (true, false) => Scope::Device,
+                (false, _) => Scope::Workgroup,
+            }
+        }
         "global_inv" | "global_wb" | "global_wbinv" => {
             [Scope::Workgroup, Scope::Workgroup, Scope::Device, Scope::System][usize::from(cache.scope & 3)]
         }

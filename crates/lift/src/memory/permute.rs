@@ -23,7 +23,8 @@ pub(super) fn lift(l: &mut Lifter, inst: &Instruction, memory: &Memory) -> Resul
     if within_half && l.lanes() == 64 {
         lane = l.with_field(own, 0, 5, lane);
     }
-    let (value, zero) = (if stem == "ds_bpermute_fi" { l.read32_all_lanes(source) } else { l.read32(source) }, l.b32(0));
+    let (value, zero) =
+        (if stem == "ds_bpermute_fi" { l.read32_all_lanes(source) } else { l.read32(source) }, l.b32(0));
     let result = match stem {
         "ds_permute" => l.emit(Op::Send, &[l.exec(), value, lane]),
         "ds_bpermute_fi" => l.emit(Op::Shuffle, &[value, lane]),
@@ -70,12 +71,13 @@ fn swizzle(l: &mut Lifter, lane: Value, pattern: u32) -> Value {
 pub(super) fn load_transposed(l: &mut Lifter, inst: &Instruction, memory: &Memory) -> Result {
     let (types, lane) = (inst.op.types(), l.input(Input::LaneId));
     let (bits, is_global) = (types[0].bits(), memory.space == Space::Global);
-    let (group, element) = if is_global { (8, bits / 8) } else { (16, types[1].bits()) };
+    let (group, element) = if is_global { (8u32, bits / 8) } else { (16, types[1].bits()) };
     let (per_lane, results) = (bits / element, u32::from(inst.dst.ok_or(MISSING)?.register.count));
     let mut at = Location::of(l, inst, memory, memory.offset)?;
     let (mut first, column) = (l.int_imm(IntOp::And, lane, !u64::from(group - 1)), l.field(lane, 0, group.ilog2()));
     if results * 32 < bits {
-        let (loads, is_upper, in_half) = (l.compare_imm(Predicate::ULt, lane, 32), l.field(lane, 5, 1), l.field(first, 0, 5));
+        let (loads, is_upper, in_half) =
+            (l.compare_imm(Predicate::ULt, lane, 32), l.field(lane, 5, 1), l.field(first, 0, 5));
         (at.mask, first) = (l.and(at.mask, loads), l.bit_fields(&[(in_half, 0), (is_upper, 2)]));
     }
     let (rows, share) = (at.load(l, (bits / 8) as u8), l.int_imm(IntOp::LShr, column, per_lane.ilog2().into()));

@@ -35,7 +35,8 @@ pub(super) fn lift(l: &mut Lifter, inst: &Instruction, memory: &Memory) -> Resul
         "ds_gws_barrier" => {
             let reload = operand(l)?;
             let [_, round] = change(l, &at, |l, [to_come, round]| {
-                let (is_last, fewer, next) = (l.compare(Predicate::SLe, to_come, zero), l.sub(to_come, one), l.add(round, one));
+                let (is_last, fewer, next) =
+                    (l.compare(Predicate::SLe, to_come, zero), l.sub(to_come, one), l.add(round, one));
                 [l.select(is_last, reload, fewer), l.select(is_last, next, round)]
             })?;
             wait_while(l, &at, |l, [_, now]| l.compare(Predicate::Eq, now, round))?;
@@ -61,7 +62,11 @@ pub(super) fn lift(l: &mut Lifter, inst: &Instruction, memory: &Memory) -> Resul
 }
 
 /// Changes a resource's two halves at once, and gives what they were.
-fn change(l: &mut Lifter, at: &Location, new: impl FnOnce(&mut Lifter, [Value; 2]) -> [Value; 2]) -> Result<[Value; 2]> {
+fn change(
+    l: &mut Lifter,
+    at: &Location,
+    new: impl FnOnce(&mut Lifter, [Value; 2]) -> [Value; 2],
+) -> Result<[Value; 2]> {
     let old = update(l, at, at.address, |l, old| {
         let halves = [l.low(old), l.high(old)];
         let [low, high] = new(l, halves);

@@ -128,7 +128,8 @@ fn with_nonzero_flag(l: &mut Lifter, stem: &str, ty: Type, a: Value, b: Value) -
 /// Operations that leave SCC alone.
 fn without_flag(l: &mut Lifter, inst: &Instruction, ty: Type, a: Value, b: Value) -> Result<Value> {
     let stem = inst.op.stem();
-    let old = |l: &mut Lifter| l.read(wavelift_isa::Operand::Register(inst.dst.ok_or(Unsupported::default())?.register), ty);
+    let old =
+        |l: &mut Lifter| l.read(wavelift_isa::Operand::Register(inst.dst.ok_or(Unsupported::default())?.register), ty);
     let one = if ty.bits() == 64 { l.b64(1) } else { l.b32(1) };
     Ok(match stem {
         "s_mov" => a,
@@ -168,9 +169,9 @@ fn without_flag(l: &mut Lifter, inst: &Instruction, ty: Type, a: Value, b: Value
         }
         "s_bitreplicate" => {
             let wide = l.zero_extend(a);
-            let spread = [16, 8, 4, 2, 1].into_iter().fold(wide, |bits, distance| {
-                smear(l, IntOp::Shl, bits, distance, u64::MAX / ((1 << distance) + 1))
-            });
+            let spread = [16, 8, 4, 2, 1]
+                .into_iter()
+                .fold(wide, |bits, distance| smear(l, IntOp::Shl, bits, distance, u64::MAX / ((1 << distance) + 1)));
             l.int_imm(IntOp::Mul, spread, 3)
         }
         _ => return Err(Unsupported::default()),

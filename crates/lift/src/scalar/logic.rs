@@ -60,7 +60,8 @@ impl Logic {
     pub fn lift(self, l: &mut Lifter, inst: &Instruction) -> Result {
         let ty = inst.op.types()[0];
         let exec = Register::new(File::Exec, 0, (ty.bits() / 32) as u8);
-        let second = if self.exec == Exec::Nothing { inst.src[inst.src.len() - 1].operand } else { Operand::Register(exec) };
+        let second =
+            if self.exec == Exec::Nothing { inst.src[inst.src.len() - 1].operand } else { Operand::Register(exec) };
         let operands = [inst.src[0].operand, second];
         let numbers = [l.read(operands[0], ty)?, l.read(second, ty)?];
         let is_exec = |register: Option<Register>| register == Some(exec);

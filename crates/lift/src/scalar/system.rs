@@ -138,7 +138,7 @@ fn read_hardware_register(l: &mut Lifter, name: &str) -> Result<Value> {
 }
 
 fn write_hardware_register(l: &mut Lifter, register: HardwareRegister, value: Value) -> Result {
-    let (offset, size) = (register.offset.into(), register.size.into());
+    let (offset, size) = (u32::from(register.offset), u32::from(register.size));
     if register.name == "MODE" {
         l.registers.0[slot::SELECTOR] = l.int_imm(IntOp::And, value, (1 << size) - 1);
     } else if !is_inert(register.name) {
