@@ -1,0 +1,97 @@
+//! Runs IR that did not come from a code object, over plain buffers. Tests compare the tiers with it.
+
+use std::sync::{Arc, LazyLock};
+
+use wavelift_backend::{
+    Access, Allocation, AllocationKind, Backend, BackendError, Dispatch, Engine, Fault, FaultKind, Host, MemoryMap,
+    PreparedKernel, Settings, Tiering,
+};
+use wavelift_interp::Launch;
+use wavelift_ir::Function;
+
+use crate::CpuBackend;
+use crate::backend::prepare;
+use crate::source::Source;
+
+/// What runs a function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tier {
+    /// The interpreter, after the cheap passes.
+    Interpreter,
+    /// Compiled code, after all the passes. `wavelift-llvm` must have been built.
+    Compiled,
+}
+
+impl Tier {
+    /// Every tier.
+    pub const ALL: [Self; 2] = [Self::Interpreter, Self::Compiled];
+}
+
+/// Runs a function as a kernel, on one thread and with no disk cache. Its arguments are [`Launch::arguments`].
+///
+/// As on a GPU, it may touch every page that holds part of a buffer, so it must keep within its buffers or far away.
+pub fn run_function(function: &Function, tier: Tier, launch: &Launch, buffers: &mut [&mut [u8]]) -> Result<(), Box<Fault>> {
+    static BACKENDS: LazyLock<[Result<CpuBackend, BackendError>; 2]> = LazyLock::new(|| {
+        let settings = |on| Settings { on, threads: 1, tiering: Tiering::Eager, ..Settings::default() };
+        [Engine::Interpreter, Engine::Cpu].map(|on| CpuBackend::new(&settings(on)))
+    });
+    let backend = BACKENDS[tier as usize].as_ref().map_err(internal)?;
+    let grid = std::array::from_fn(|axis| launch.groups[axis] * launch.shape[axis]);
+    backend.launch_over(&backend.prepare_function("function", function.clone())?, grid, launch, buffers)
+}
+
+fn internal(error: &BackendError) -> Box<Fault> {
+    Fault::new(FaultKind::Internal(error.to_string()))
+}
+
+struct NoHost;
+
+impl Host for NoHost {
+    fn is_cancelled(&self) -> bool {
+        false
+    }
+
+    fn interrupt(&self, _event: u32) {}
+}
+
+impl CpuBackend {
+    /// As [`Backend::prepare`], for IR.
+    pub fn prepare_function(&self, name: &str, function: Function) -> Result<PreparedKernel, Box<Fault>> {
+        prepare(Source::Function(name.into(), function))
+    }
+
+    /// Runs a kernel as [`run_function`] does, on a grid of work-items that takes the place of [`Launch::groups`].
+    pub fn launch_over(
+        &self,
+        kernel: &PreparedKernel,
+        grid: [u32; 3],
+        launch: &Launch,
+        buffers: &mut [&mut [u8]],
+    ) -> Result<(), Box<Fault>> {
+        let map = Arc::new(MemoryMap::default());
+        let grant = |bytes: &mut [u8]| {
+            let (start, size) = (bytes.as_mut_ptr() as u64, bytes.len() as u64);
+            let registration = map.register(Allocation { start, size, kind: AllocationKind::Locked });
+            registration.set_access(0, Access::ReadWrite);
+            registration
+        };
+        let (mut arguments, mut sync_area) = (launch.arguments(buffers), vec![0; 4096]);
+        let [arguments, sync_area] = [grant(&mut arguments), grant(&mut sync_area)];
+        let _granted: Vec<_> = buffers.iter_mut().map(|buffer| grant(buffer)).collect();
+        self.create_stream(0).map_err(|error| internal(&error))?.launch(&Dispatch {
+            kernel,
+            grid,
+            workgroup: launch.shape,
+            group_segment_size: launch.local_size,
+            private_segment_size: launch.private_size,
+            kernarg_address: arguments.allocation().start,
+            packet_address: 0,
+            queue_address: 0,
+            sync_area_address: sync_area.allocation().start,
+            dispatch_id: 0,
+            cooperative: false,
+            memory: &map.view(0),
+            host: &NoHost,
+        })
+    }
+}

@@ -1,0 +1,154 @@
+//! A kernel's forms, and what running it has cost.
+
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::{Duration, Instant};
+
+use rustc_hash::FxHashMap;
+use wavelift_backend::{AccessKind, Fault, FaultKind};
+use wavelift_interp::{Cause, Failure, Program, Touch};
+use wavelift_ir::expand::expand;
+use wavelift_ir::{Function, Stop};
+
+use crate::native::Native;
+use crate::process::{contained, lock};
+use crate::source::{Source, fingerprint};
+
+/// About how long compiling takes: once for each kernel, and for each step of its interpreted form.
+const COMPILE_FIXED: Duration = Duration::from_millis(20);
+const COMPILE_PER_STEP: Duration = Duration::from_micros(100);
+
+/// What [`Backend::prepare`](wavelift_backend::Backend::prepare) returns.
+pub(crate) struct Kernel {
+    pub source: Source,
+    pub wave_size: u32,
+    pub fingerprint: blake3::Hash,
+    /// Whether one of its workgroups has ever had to wait for something outside itself.
+    pub spins: AtomicBool,
+    /// The IR that was fingerprinted, until something needs it or the cache makes it needless.
+    lifted: Mutex<Option<Function>>,
+    program: OnceLock<Result<Program, String>>,
+    variants: Mutex<FxHashMap<[u32; 3], Arc<Variant>>>,
+}
+
+/// A kernel with one workgroup shape, which is the unit that is compiled.
+#[derive(Default)]
+pub(crate) struct Variant {
+    pub shape: [u32; 3],
+    /// The outcome of compiling, once there is one.
+    pub compiled: OnceLock<Result<Native, String>>,
+    /// When it was handed to the compiler.
+    pub requested: OnceLock<Instant>,
+    /// Nanoseconds in the interpreter.
+    interpreted: AtomicU64,
+    /// Nanoseconds for a workgroup, lately. 0 until one has been timed.
+    group_cost: AtomicU64,
+}
+
+impl Kernel {
+    pub fn new(source: Source) -> Result<Self, String> {
+        let function = contained(|| source.lift())?;
+        Ok(Self {
+            source,
+            wave_size: function.wave_size,
+            fingerprint: fingerprint(&function),
+            spins: AtomicBool::new(false),
+            lifted: Mutex::new(Some(function)),
+            program: OnceLock::new(),
+            variants: Mutex::default(),
+        })
+    }
+
+    /// Freshly lifted IR.
+    pub fn function(&self) -> Function {
+        let kept = lock(&self.lifted).take();
+        kept.unwrap_or_else(|| self.source.lift())
+    }
+
+    /// The interpreted form.
+    pub fn program(&self) -> Result<&Program, Box<Fault>> {
+        let flatten = || {
+            let mut function = self.function();
+            wavelift_opt::tidy(&mut function);
+            expand(&mut function, |_| false);
+            Program::new(&function)
+        };
+        self.program.get_or_init(|| contained(flatten)).as_ref().map_err(|message| self.internal(message))
+    }
+
+    /// The variant for a shape. A new one starts with whatever `cached` finds.
+    pub fn variant(&self, shape: [u32; 3], cached: impl FnOnce() -> Option<Native>) -> Arc<Variant> {
+        let create = || {
+            let compiled = cached().map_or_else(OnceLock::new, |native| Ok(native).into());
+            if compiled.get().is_some() {
+                lock(&self.lifted).take();
+            }
+            Arc::new(Variant { shape, compiled, ..Variant::default() })
+        };
+        lock(&self.variants).entry(shape).or_insert_with(create).clone()
+    }
+
+    pub fn fault(&self, kind: FaultKind) -> Box<Fault> {
+        let mut fault = Fault::new(kind);
+        fault.kernel = self.source.name().into();
+        fault
+    }
+
+    pub fn internal(&self, message: &str) -> Box<Fault> {
+        self.fault(FaultKind::Internal(message.into()))
+    }
+
+    /// The report of a wave's failure.
+    #[cold]
+    pub fn explain(&self, failure: Failure, workgroup: [u32; 3]) -> Box<Fault> {
+        let instruction = self.source.disassemble(failure.pc, self.wave_size);
+        let lane = if let Cause::Memory { lane, .. } = failure.cause { Some(lane) } else { None };
+        let mut fault = self.fault(match failure.cause {
+            Cause::Memory { address, bytes, touch, .. } => {
+                let access = match touch {
+                    Touch::Read => AccessKind::Read,
+                    Touch::Write => AccessKind::Write,
+                    Touch::Atomic => AccessKind::Atomic,
+                };
+                FaultKind::Memory { address, size: bytes, access }
+            }
+            Cause::Stop(Stop::Trap(id)) => FaultKind::Trap { id: id.into() },
+            Cause::Stop(Stop::Unsupported(what)) if instruction.is_some() => FaultKind::Unsupported(what),
+            Cause::Stop(Stop::Unsupported(what)) => FaultKind::IllegalInstruction(what),
+            Cause::Stop(Stop::BadJump) => FaultKind::IllegalInstruction("a jump to where there is no code".into()),
+        });
+        (fault.offset, fault.instruction) = (Some(failure.pc.into()), instruction);
+        (fault.workgroup, fault.wave, fault.lane) = (Some(workgroup), Some(failure.wave), lane);
+        fault
+    }
+}
+
+/// A guess at how long a kernel takes to compile.
+pub(crate) fn compile_cost(program: &Program) -> Duration {
+    COMPILE_FIXED + COMPILE_PER_STEP * program.step_count() as u32
+}
+
+impl Variant {
+    #[inline]
+    pub fn native(&self) -> Option<&Native> {
+        self.compiled.get()?.as_ref().ok()
+    }
+
+    /// Nanoseconds for a workgroup, if one has been timed.
+    pub fn group_cost(&self) -> Option<u64> {
+        Some(self.group_cost.load(Relaxed)).filter(|&cost| cost != 0)
+    }
+
+    /// Records a workgroup's cost. It rises at once and falls slowly, because to underrate a dispatch idles cores.
+    pub fn note_group_cost(&self, nanoseconds: u64) {
+        self.group_cost.store(nanoseconds.max(self.group_cost.load(Relaxed) / 4 * 3).max(1), Relaxed);
+    }
+
+    /// Adds time in the interpreter, and says whether that and the time `ahead` make compiling worth its cost.
+    pub fn note_interpreted(&self, spent: u64, ahead: u64, cost: Duration) -> bool {
+        let (spent, cost) = (self.interpreted.fetch_add(spent, Relaxed) + spent, cost.as_nanos() as u64);
+        // The first workgroups are a poor sample, since they meet cold caches and fresh pages. Compiling starts before
+        // the break-even point because the result also serves later runs.
+        spent >= cost / 64 && spent.saturating_add(ahead) >= cost / 4
+    }
+}

@@ -1,0 +1,88 @@
+//! Living inside someone else's process, which has its own signal handlers and may fork.
+//!
+//! This crate waits only on the standard library's locks, which keep no list of threads for a fork to outdate.
+
+use std::any::Any;
+use std::io;
+use std::mem::MaybeUninit;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicPtr, AtomicU32, Ordering};
+use std::sync::{Mutex, MutexGuard, Once, PoisonError};
+use std::thread::{Builder, JoinHandle};
+
+/// Passes recurse over long chains of instructions, and compiled kernels spill. Only what is touched costs memory.
+const STACK_BYTES: usize = 256 << 20;
+
+static FORKS: AtomicU32 = AtomicU32::new(0);
+
+/// State that owns threads. The child of a fork has none of them, so it abandons its copy and starts afresh.
+pub(crate) struct PerProcess<T>(AtomicPtr<(u32, T)>);
+
+impl<T: Default + Send + Sync> PerProcess<T> {
+    pub fn new() -> Self {
+        static WATCH: Once = Once::new();
+        extern "C" fn count() {
+            FORKS.fetch_add(1, Ordering::Relaxed);
+        }
+        // SAFETY: the handler only touches an atomic.
+        WATCH.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(count)) });
+        Self(AtomicPtr::new(Self::fresh()))
+    }
+
+    fn fresh() -> *mut (u32, T) {
+        Box::into_raw(Box::new((FORKS.load(Ordering::Relaxed), T::default())))
+    }
+
+    pub fn get(&self) -> &T {
+        loop {
+            let current = self.0.load(Ordering::Acquire);
+            // SAFETY: what was once stored is freed only by `drop`.
+            let (forks, state) = unsafe { &*current };
+            if *forks == FORKS.load(Ordering::Relaxed) {
+                return state;
+            }
+            _ = self.0.compare_exchange(current, Self::fresh(), Ordering::AcqRel, Ordering::Acquire);
+        }
+    }
+}
+
+impl<T> Drop for PerProcess<T> {
+    fn drop(&mut self) {
+        let current = *self.0.get_mut();
+        // SAFETY: it came from a box, and nothing borrows it now.
+        unsafe {
+            if (*current).0 == FORKS.load(Ordering::Relaxed) {
+                drop(Box::from_raw(current));
+            }
+        }
+    }
+}
+
+/// Starts a thread with a large stack, to which none of the client's asynchronous signals go.
+pub(crate) fn spawn<T: Send + 'static>(name: &str, body: impl FnOnce() -> T + Send + 'static) -> io::Result<JoinHandle<T>> {
+    let (mut blocked, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+    // SAFETY: each set is filled before it is read. The new thread inherits the mask, and ours is put back.
+    unsafe {
+        libc::sigfillset(blocked.as_mut_ptr());
+        for synchronous in [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGPROF] {
+            libc::sigdelset(blocked.as_mut_ptr(), synchronous);
+        }
+        libc::pthread_sigmask(libc::SIG_SETMASK, blocked.as_ptr(), before.as_mut_ptr());
+        let thread = Builder::new().name(name.into()).stack_size(STACK_BYTES).spawn(body);
+        libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), std::ptr::null_mut());
+        thread
+    }
+}
+
+/// Locks a mutex. Nothing here panics halfway through a change, so poison means nothing.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Turns a panic, which is a bug in wavelift, into its message.
+pub(crate) fn contained<T>(body: impl FnOnce() -> T) -> Result<T, String> {
+    catch_unwind(AssertUnwindSafe(body)).map_err(|panic: Box<dyn Any + Send>| {
+        let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        text.unwrap_or("a panic").to_owned()
+    })
+}

@@ -1,0 +1,124 @@
+//! Where a kernel's IR comes from.
+
+use std::hash::{Hash, Hasher};
+use std::sync::{Arc, Mutex, Weak};
+
+use rustc_hash::FxHashSet;
+use wavelift_backend::{KernelSource, LoadedCode};
+use wavelift_codeobject::{CodeObject, KernelDescriptor};
+use wavelift_ir::{Function, Stop, Terminator};
+use wavelift_isa::WaveSize;
+
+use crate::process::lock;
+
+/// IR is large and quick to make, so a kernel keeps this instead.
+pub(crate) enum Source {
+    /// With the offsets of the code object's functions that are not kernels.
+    Code(KernelSource, Arc<[u64]>),
+    Function(String, Function),
+}
+
+impl Source {
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Code(source, _) => &source.name,
+            Self::Function(name, _) => name,
+        }
+    }
+
+    pub fn load_address(&self) -> u64 {
+        if let Self::Code(source, _) = self { source.code.load_address } else { 0 }
+    }
+
+    pub fn lift(&self) -> Function {
+        match self {
+            Self::Code(source, functions) => wavelift_lift::lift(&wavelift_lift::Kernel {
+                target: source.code.target,
+                image: &source.code.image,
+                descriptor: &KernelDescriptor::from_bytes(&source.descriptor),
+                entry: source.entry_offset,
+                functions,
+            }),
+            Self::Function(_, function) => function.clone(),
+        }
+    }
+
+    /// The instruction at an offset in the image, if there is one.
+    pub fn disassemble(&self, offset: u32, wave_size: u32) -> Option<String> {
+        let Self::Code(KernelSource { code, .. }, _) = self else { return None };
+        let wave_size = if wave_size == 32 { WaveSize::Wave32 } else { WaveSize::Wave64 };
+        Some(wavelift_isa::decode(code.target, wave_size, code.image.get(offset as usize..)?).ok()?.to_string())
+    }
+}
+
+/// The functions of each code object, found once however many of its kernels run.
+#[derive(Default)]
+pub(crate) struct FunctionLists(Mutex<Vec<(Weak<LoadedCode>, Arc<[u64]>)>>);
+
+impl FunctionLists {
+    pub fn of(&self, code: &Arc<LoadedCode>) -> Result<Arc<[u64]>, String> {
+        let mut known = lock(&self.0);
+        known.retain(|(code, _)| code.strong_count() != 0);
+        if let Some((_, functions)) = known.iter().find(|(other, _)| other.as_ptr() == Arc::as_ptr(code)) {
+            return Ok(functions.clone());
+        }
+        let object = CodeObject::parse(&code.elf).map_err(|error| error.to_string())?;
+        let kernels = object.kernels().iter().flat_map(|kernel| [kernel.entry_offset, kernel.descriptor_offset]);
+        let kernels: FxHashSet<_> = kernels.collect();
+        let offsets = object.functions().iter().map(|function| function.offset);
+        let functions: Arc<[u64]> = offsets.filter(|offset| !kernels.contains(offset)).collect();
+        known.push((Arc::downgrade(code), functions.clone()));
+        Ok(functions)
+    }
+}
+
+/// A hash of freshly lifted IR. It covers every function that the kernel calls, and nothing else of its code object.
+pub(crate) fn fingerprint(function: &Function) -> blake3::Hash {
+    digest(|bytes| {
+        (function.wave_size, function.group_shape, &function.matrices).hash(bytes);
+        (function.values.len(), function.blocks.len()).hash(bytes);
+        function.values.iter().for_each(|inst| (inst.op, inst.ty, &inst.args, inst.pc).hash(bytes));
+        for block in &function.blocks {
+            let end = &block.terminator;
+            (&block.insts, &block.predecessors, std::mem::discriminant(end), end.successors(), end.condition()).hash(bytes);
+            if let Terminator::Stop(stop, pc) = end {
+                (std::mem::discriminant(stop), pc).hash(bytes);
+                match stop {
+                    Stop::Trap(number) => number.hash(bytes),
+                    Stop::Unsupported(text) => text.hash(bytes),
+                    Stop::BadJump => {}
+                }
+            }
+        }
+    })
+}
+
+/// A cryptographic hash of whatever `feed` hashes.
+pub(crate) fn digest(feed: impl FnOnce(&mut Bytes)) -> blake3::Hash {
+    let mut bytes = Bytes(Vec::new());
+    feed(&mut bytes);
+    blake3::hash(&bytes.0)
+}
+
+/// Collects what is hashed, since BLAKE3 is fast only on long inputs.
+pub(crate) struct Bytes(Vec<u8>);
+
+impl Hasher for Bytes {
+    #[inline]
+    fn write(&mut self, bytes: &[u8]) {
+        self.0.extend_from_slice(bytes);
+    }
+
+    /// Lengths and discriminants are nearly always small.
+    #[inline]
+    fn write_usize(&mut self, number: usize) {
+        self.0.push(number.min(u8::MAX.into()) as u8);
+        if number >= u8::MAX.into() {
+            self.write(&number.to_le_bytes());
+        }
+    }
+
+    fn finish(&self) -> u64 {
+        self.0.len() as u64
+    }
+}
