@@ -126,7 +126,8 @@ impl Cache {
 
 impl Entry {
     fn remove(&self) -> io::Result<()> {
-        fs::remove_file(&self.path).or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
+        fs::remove_file(&self.path)
+            .or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
     }
 }
 

@@ -67,14 +67,17 @@ impl CpuBackend {
             compute_units: threads as u32,
             clock_mhz: 0,
             // SAFETY: it only reads a figure.
-            memory_size: settings.memory.unwrap_or_else(|| unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) } as u64 * PAGE),
+            memory_size: settings
+                .memory
+                .unwrap_or_else(|| unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) } as u64 * PAGE),
             host_accessible: true,
             host_atomics: true,
             pci: None,
             numa_node: None,
         };
         let compiler = (settings.on != Engine::Interpreter).then(|| Compiler::new(settings, options));
-        let shared = Shared { threads, tiering: settings.tiering, compiler, pool: PerProcess::new(), cores: OnceLock::new() };
+        let shared =
+            Shared { threads, tiering: settings.tiering, compiler, pool: PerProcess::new(), cores: OnceLock::new() };
         let devices = vec![device; settings.count.unwrap_or(1)];
         Ok(Self { devices, arena: Arena::default(), functions: FunctionLists::default(), shared: Arc::new(shared) })
     }
@@ -88,7 +91,8 @@ pub(crate) fn prepare(source: Source) -> Result<PreparedKernel, Box<Fault>> {
 }
 
 fn processor_name() -> String {
-    let parts = [0x8000_0002, 0x8000_0003, 0x8000_0004].map(__cpuid).map(|part| [part.eax, part.ebx, part.ecx, part.edx]);
+    let parts =
+        [0x8000_0002, 0x8000_0003, 0x8000_0004].map(__cpuid).map(|part| [part.eax, part.ebx, part.ecx, part.edx]);
     let bytes: Vec<u8> = parts.as_flattened().iter().flat_map(|word| word.to_le_bytes()).collect();
     String::from_utf8_lossy(&bytes).trim_matches([' ', '\0']).to_owned()
 }
@@ -118,8 +122,10 @@ impl Backend for CpuBackend {
     unsafe fn fill(&self, destination: u64, value: u32, count: u64) -> Result<(), BackendError> {
         in_pieces(self.shared.pool.get(), self.shared.threads, count as usize * 4, |piece| {
             // SAFETY: the piece is within the caller's range, and starts at a whole word.
-            unsafe { std::slice::from_raw_parts_mut((destination as usize + piece.start) as *mut u32, piece.len() / 4) }
-                .fill(value);
+            unsafe {
+                std::slice::from_raw_parts_mut((destination as usize + piece.start) as *mut u32, piece.len() / 4)
+            }
+            .fill(value);
         });
         Ok(())
     }

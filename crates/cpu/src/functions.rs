@@ -30,7 +30,12 @@ impl Tier {
 /// Runs a function as a kernel, on one thread and with no disk cache. Its arguments are [`Launch::arguments`].
 ///
 /// As on a GPU, it may touch every page that holds part of a buffer, so it must keep within its buffers or far away.
-pub fn run_function(function: &Function, tier: Tier, launch: &Launch, buffers: &mut [&mut [u8]]) -> Result<(), Box<Fault>> {
+pub fn run_function(
+    function: &Function,
+    tier: Tier,
+    launch: &Launch,
+    buffers: &mut [&mut [u8]],
+) -> Result<(), Box<Fault>> {
     static BACKENDS: LazyLock<[Result<CpuBackend, BackendError>; 2]> = LazyLock::new(|| {
         let settings = |on| Settings { on, threads: 1, tiering: Tiering::Eager, ..Settings::default() };
         [Engine::Interpreter, Engine::Cpu].map(|on| CpuBackend::new(&settings(on)))

@@ -76,7 +76,10 @@ impl Image {
                 };
                 let place = start + relocation.r_offset.get(LE) as usize;
                 let distance = i32::try_from(target as i64 + relocation.r_addend.get(LE) - (base + place) as i64)?;
-                image.get_mut(place..place + 4).ok_or("a relocation is out of range")?.copy_from_slice(&distance.to_le_bytes());
+                image
+                    .get_mut(place..place + 4)
+                    .ok_or("a relocation is out of range")?
+                    .copy_from_slice(&distance.to_le_bytes());
             }
         }
         let named = symbols.enumerate().find(|(_, symbol)| symbols.symbol_name(LE, symbol) == Ok(entry.as_bytes()));

@@ -53,12 +53,20 @@ impl Owner<'_> {
 }
 
 /// The [`Execute`](wavelift_jit::abi::Execute) of every compiled kernel.
-pub(crate) unsafe extern "C" fn execute(context: *mut Context, site: u32, first: u32, lanes: u32, rows: *const *mut u8) -> bool {
+pub(crate) unsafe extern "C" fn execute(
+    context: *mut Context,
+    site: u32,
+    first: u32,
+    lanes: u32,
+    rows: *const *mut u8,
+) -> bool {
     // SAFETY: `Owner::call` made the context, and compiled code keeps to the ABI.
     let (context, owner) = unsafe { (&*context, &mut *(*context).owner.cast::<Owner<'_>>()) };
     let (native, site) = (owner.native, site as usize);
     let outcome = match &native.layout.sites[site] {
-        Site::Stop(stop, pc) => Err(Failure { cause: Cause::Stop(stop.clone()), pc: *pc, wave: first / native.wave_size }),
+        Site::Stop(stop, pc) => {
+            Err(Failure { cause: Cause::Stop(stop.clone()), pc: *pc, wave: first / native.wave_size })
+        }
         Site::Op { op, arguments, pc } => {
             let prepare = || Box::new(Operation::new(*op, arguments, *pc, native.wave_size, &native.layout.matrices));
             let memory = Memory {

@@ -32,7 +32,8 @@ impl Options {
             Some(value) if value == "avx2" => Simd::Avx2,
             Some(value) if value == "avx512" && has_avx512() => Simd::Avx512,
             Some(value) => {
-                let expected = if has_avx512() { "avx2 or avx512" } else { "avx2, since this processor has no AVX-512" };
+                let expected =
+                    if has_avx512() { "avx2 or avx512" } else { "avx2, since this processor has no AVX-512" };
                 return Err(BackendError::Device(format!("WAVELIFT_SIMD={value:?}: expected {expected}")));
             }
         };
@@ -56,7 +57,8 @@ fn own_helper() -> PathBuf {
         }
     };
     // SAFETY: it only reads the auxiliary vector.
-    let (own, program) = (info_of(own_helper as *const () as usize), info_of(unsafe { libc::getauxval(libc::AT_PHDR) } as usize));
+    let (own, program) =
+        (info_of(own_helper as *const () as usize), info_of(unsafe { libc::getauxval(libc::AT_PHDR) } as usize));
     let file = if own.dli_fbase == program.dli_fbase || own.dli_fname.is_null() {
         Path::new("/proc/self/exe")
     } else {

@@ -59,7 +59,10 @@ impl<T> Drop for PerProcess<T> {
 }
 
 /// Starts a thread with a large stack, to which none of the client's asynchronous signals go.
-pub(crate) fn spawn<T: Send + 'static>(name: &str, body: impl FnOnce() -> T + Send + 'static) -> io::Result<JoinHandle<T>> {
+pub(crate) fn spawn<T: Send + 'static>(
+    name: &str,
+    body: impl FnOnce() -> T + Send + 'static,
+) -> io::Result<JoinHandle<T>> {
     let (mut blocked, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
     // SAFETY: each set is filled before it is read. The new thread inherits the mask, and ours is put back.
     unsafe {

@@ -80,7 +80,8 @@ pub(crate) fn fingerprint(function: &Function) -> blake3::Hash {
         function.values.iter().for_each(|inst| (inst.op, inst.ty, &inst.args, inst.pc).hash(bytes));
         for block in &function.blocks {
             let end = &block.terminator;
-            (&block.insts, &block.predecessors, std::mem::discriminant(end), end.successors(), end.condition()).hash(bytes);
+            (&block.insts, &block.predecessors, std::mem::discriminant(end), end.successors(), end.condition())
+                .hash(bytes);
             if let Terminator::Stop(stop, pc) = end {
                 (std::mem::discriminant(stop), pc).hash(bytes);
                 match stop {

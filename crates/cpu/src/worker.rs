@@ -264,7 +264,8 @@ impl<'a> Shift<'a> {
         loop {
             self.interpreted = Some(shape);
             let Resident { waves, private, .. } = &mut self.worker.current;
-            let memory = Memory { device: &self.outside, local, local_size, private: private.start(), private_size, windows };
+            let memory =
+                Memory { device: &self.outside, local, local_size, private: private.start(), private_size, windows };
             // SAFETY: the memory has been reserved for this job, and the dispatch's view keeps its spans mapped.
             match unsafe { waves.run(program, memory) }.map_err(|failure| job.kernel.explain(failure, id))? {
                 Progress::Paused => {
