@@ -5,13 +5,18 @@ APT_INSTALL ?= scripts/apt-install
 BUILD_PACKAGES := build-essential llvm-22-dev
 HIP_PACKAGES := hipcc libamdhip64-dev rocm-device-libs
 KERNEL_PACKAGES := clang-22 lld-22 libhsa-runtime-dev
-TEST_PACKAGES := $(HIP_PACKAGES) $(KERNEL_PACKAGES) llvm-22 rocminfo
+TEST_PACKAGES := $(HIP_PACKAGES) $(KERNEL_PACKAGES) llvm-22 procps rocminfo
 
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 WAVELIFT ?= $(TARGET)/release/wavelift
+ROCM ?= 7.2
+SANDBOX ?= $(abspath $(TARGET)/rocm-$(ROCM))
+IN_SANDBOX = WAVELIFT_TEST_PRODUCT=$(abspath $(WAVELIFT)) WAVELIFT_TEST_WRAPPER="$(CURDIR)/scripts/rocm-sandbox run $(SANDBOX)"
+CONFORMANCE = cargo run --quiet -p wavelift-e2e --bin conformance -- $(ARGS)
+COMMA := ,
 PYTHON_FILES := $(shell git ls-files '*.py' 2>/dev/null)
 
-.PHONY: all build demo test lint random-kernels bench clean
+.PHONY: all build demo test lint random-kernels test-hip conformance bench clean
 .NOTPARALLEL:
 
 all: build
@@ -48,6 +53,16 @@ $(TARGET)/linters/bin/ruff:
 random-kernels: build
 	@$(APT_INSTALL) $(KERNEL_PACKAGES)
 	WAVELIFT_TEST_PRODUCT=$(WAVELIFT) cargo run -p wavelift-e2e --bin random-kernels -- $(ARGS)
+
+# The HIP tests again, under a newer HIP and on a target that Debian 12's does not know.
+test-hip: build
+	scripts/rocm-sandbox install $(SANDBOX) $(ROCM)
+	$(IN_SANDBOX) WAVELIFT_TEST_GPUS=$(or $(WAVELIFT_TEST_GPUS),gfx90a$(COMMA)gfx1100) \
+		cargo test -p wavelift-e2e --test hip -- $(ARGS)
+
+conformance: build
+	scripts/rocm-sandbox install $(SANDBOX) $(ROCM) $$($(CONFORMANCE) --packages)
+	$(IN_SANDBOX) $(CONFORMANCE)
 
 bench: build
 	@$(APT_INSTALL) $(HIP_PACKAGES) $(KERNEL_PACKAGES)

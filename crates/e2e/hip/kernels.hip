@@ -83,9 +83,12 @@ CASE(private_array_in_scratch) {
   expect_same_as_host([](u32 x) {
     u32 words[200];
     u8 bytes[67];
+#pragma nounroll
     for (u32 i = 0; i < 200; i++) words[i] = x + i, bytes[i % 67] = x >> i % 24;
+#pragma nounroll
     for (u32 i = 0; i < 50; i++) words[mix(x + i) % 200] += bytes[words[mix(x - i) % 200] % 67]++;
     u32 sum = 0;
+#pragma nounroll
     for (u32 i = 0; i < 200; i++) sum = sum * 31 + words[i];
     return sum;
   });

@@ -2,6 +2,7 @@
 //!
 //! This is test code: a tool that is missing or fails ends the test with a panic that shows its output.
 
+pub mod conformance;
 pub mod hip;
 pub mod product;
 pub mod random;

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use clap::ValueEnum;
 
-use crate::tools::{Outcome, profile_dir, source, variable, work_dir, wrapped};
+use crate::tools::{Outcome, profile_dir, source, variable, wrapped};
 
 /// The `wavelift` command: `WAVELIFT_TEST_PRODUCT`, or else this checkout's, brought up to date.
 pub fn wavelift() -> &'static Path {
@@ -52,22 +52,29 @@ impl Tier {
 
     /// `wavelift run --gpu GPU --`, on this tier and limited to `seconds`. The caller adds the program.
     pub fn command(self, gpu: &str, seconds: u64) -> Command {
+        self.run_with(limited(seconds), gpu)
+    }
+
+    /// The same with no limit, for a caller that keeps its own.
+    pub fn unlimited_command(self, gpu: &str) -> Command {
+        self.run_with(wrapped(wavelift()), gpu)
+    }
+
+    fn run_with(self, mut command: Command, gpu: &str) -> Command {
         let (on, tiering) = match self {
             Self::Interpreter => ("interpreter", "lazy"),
             Self::Compiled => ("cpu", "eager"),
             Self::Lazy => ("cpu", "lazy"),
             Self::Nvidia => ("nvidia", "lazy"),
         };
-        let mut command = limited(seconds);
         command.args(["run", "--gpu", gpu, "--on", on, "--"]).env("WAVELIFT_TIERING", tiering);
         command
     }
 }
 
-/// `wavelift` with no arguments yet, limited to `seconds`, and with a cache apart from the user's.
+/// `wavelift` with no arguments yet, limited to `seconds`.
 pub fn limited(seconds: u64) -> Command {
     let mut command = wrapped("timeout");
     command.args(["--kill-after=5", &seconds.to_string()]).arg(wavelift());
-    command.env("WAVELIFT_CACHE_DIR", work_dir().join("cache"));
     command
 }

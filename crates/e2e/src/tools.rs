@@ -36,14 +36,13 @@ pub fn scratch_dir() -> tempfile::TempDir {
 }
 
 /// A command for `program` behind `WAVELIFT_TEST_WRAPPER`, which selects another ROCm installation.
+/// Its kernel cache is apart from the user's.
 pub fn wrapped(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new("env");
     command.args(variable("WAVELIFT_TEST_WRAPPER").unwrap_or_default().split_whitespace()).arg(program);
     // Cargo points this at its own folders, which a user's shell does not.
     command.env_remove("LD_LIBRARY_PATH");
-    if let Some(path) = variable("WAVELIFT_TEST_LIBRARY_PATH") {
-        command.env("LD_LIBRARY_PATH", path);
-    }
+    command.env("WAVELIFT_CACHE_DIR", work_dir().join("cache"));
     command
 }
 
