@@ -46,15 +46,17 @@ impl Corpus {
     /// If LLVM agrees on the length of each distinct encoding, it finds the same instructions in the libraries.
     fn check(&mut self, target: Target, wave_size: WaveSize) -> Result {
         let (code, mut expected_offset) = (std::mem::take(&mut self.distinct), 0);
-        objdump::disassemble(target, wave_size, &code, |offset, text| match decode(target, wave_size, &code[offset..]) {
-            Ok(instruction) => {
-                let (ours, mnemonic) = (instruction.to_string(), instruction.mnemonic());
-                if ours != text || offset != expected_offset {
-                    self.report(format!("{mnemonic} differs from LLVM"), || format!("{ours}, but LLVM has {text}"));
+        objdump::disassemble(target, wave_size, &code, |offset, text| {
+            match decode(target, wave_size, &code[offset..]) {
+                Ok(instruction) => {
+                    let (ours, mnemonic) = (instruction.to_string(), instruction.mnemonic());
+                    if ours != text || offset != expected_offset {
+                        self.report(format!("{mnemonic} differs from LLVM"), || format!("{ours}, but LLVM has {text}"));
+                    }
+                    expected_offset = offset + usize::from(instruction.size);
                 }
-                expected_offset = offset + usize::from(instruction.size);
+                Err(error) => self.report(error.to_string(), || text.to_owned()),
             }
-            Err(error) => self.report(error.to_string(), || text.to_owned()),
         })?;
         if expected_offset == code.len() { Ok(()) } else { Err("llvm-objdump-22 stopped early".into()) }
     }
@@ -68,14 +70,21 @@ fn add_object(corpora: &mut Corpora, object: &CodeObject) -> Result {
     let wave_size = |lanes| WaveSize::from_lanes(lanes).filter(|_| target.is_rdna()).unwrap_or(WaveSize::Wave64);
     let usual = wave_size(first.descriptor.wave_size());
     corpora.entry((target, usual)).or_default().objects += 1;
-    let kernels = object.kernels().iter().map(|k| (k.entry_offset, (k.name, k.code_size, wave_size(k.descriptor.wave_size()))));
+    let kernels =
+        object.kernels().iter().map(|k| (k.entry_offset, (k.name, k.code_size, wave_size(k.descriptor.wave_size()))));
     let functions = object.functions().iter().map(|function| (function.offset, (function.name, function.size, usual)));
     let pieces = BTreeMap::from_iter(functions.chain(kernels));
     for (&offset, &(name, size, wave_size)) in &pieces {
         let code = object.bytes_from(offset).ok_or("a symbol lies outside its code object")?;
         // Hand-written kernels state no size, and run up to the next symbol.
-        let size = if size != 0 { size } else { pieces.range(offset + 1..).next().map_or(u64::MAX, |next| next.0 - offset) };
-        corpora.entry((target, wave_size)).or_default().add_code(target, wave_size, name, &code[..code.len().min(size as usize)]);
+        let size =
+            if size != 0 { size } else { pieces.range(offset + 1..).next().map_or(u64::MAX, |next| next.0 - offset) };
+        corpora.entry((target, wave_size)).or_default().add_code(
+            target,
+            wave_size,
+            name,
+            &code[..code.len().min(size as usize)],
+        );
     }
     Ok(())
 }
@@ -85,7 +94,9 @@ fn add_path(corpora: &mut Corpora, path: &Path) -> Result {
         for entry in path.read_dir()? {
             // Folders also hold data files and links, which are of no interest.
             let entry = entry?;
-            if entry.file_type()?.is_dir() || (entry.file_type()?.is_file() && container::targets(File::open(entry.path())?).is_ok()) {
+            if entry.file_type()?.is_dir()
+                || (entry.file_type()?.is_file() && container::targets(File::open(entry.path())?).is_ok())
+            {
                 add_path(corpora, &entry.path())?;
             }
         }
@@ -103,14 +114,24 @@ fn add_path(corpora: &mut Corpora, path: &Path) -> Result {
 pub fn check(paths: &[PathBuf]) -> Result {
     let mut corpora = Corpora::new();
     paths.iter().try_for_each(|path| add_path(&mut corpora, path))?;
-    println!("| Target | Wave | Code objects | Instructions | Distinct encodings | Problems |\n|---|--:|--:|--:|--:|--:|");
+    println!(
+        "| Target | Wave | Code objects | Instructions | Distinct encodings | Problems |\n|---|--:|--:|--:|--:|--:|"
+    );
     for (&(target, wave_size), corpus) in &mut corpora {
         corpus.check(target, wave_size)?;
         let (distinct, problems) = (corpus.seen.len(), corpus.problems.values().map(|problem| problem.0).sum::<u64>());
-        println!("| {target} | {} | {} | {} | {distinct} | {problems} |", wave_size.lanes(), corpus.objects, corpus.instructions);
+        println!(
+            "| {target} | {} | {} | {} | {distinct} | {problems} |",
+            wave_size.lanes(),
+            corpus.objects,
+            corpus.instructions
+        );
     }
     for ((target, _), corpus) in &corpora {
-        corpus.problems.iter().for_each(|(problem, (count, example))| println!("{target}: {problem} ({count}): {example}"));
+        corpus
+            .problems
+            .iter()
+            .for_each(|(problem, (count, example))| println!("{target}: {problem} ({count}): {example}"));
     }
     match corpora.values().all(|corpus| corpus.problems.is_empty()) {
         _ if corpora.is_empty() => Err("there is no code for a known GPU there".into()),

@@ -1,8 +1,15 @@
 //! Operations between the lanes of a wave.
 
+use std::cell::RefCell;
+
 use wavelift_ir::{Op, Type};
 
 use crate::step::{CHUNK, Handler, Operand, handler, lanes_of};
+
+thread_local! {
+    /// A matrix operation's arguments and results, side by side.
+    static MATRIX_ROWS: RefCell<Vec<[u32; CHUNK]>> = const { RefCell::new(Vec::new()) };
+}
 
 /// The handler for an operation on masks that needs no detail.
 pub(crate) fn tuned(op: Op, args: &[Operand]) -> Option<Handler> {
@@ -52,6 +59,23 @@ pub(crate) fn handler(op: Op) -> Handler {
                 let receiver = detail.args[2].get(frame, lane) as usize & (machine.wave_size - 1);
                 detail.results[0].set(frame, receiver, detail.args[1].get(frame, lane));
             }
+        }),
+        Op::Matrix(_) => handler!(|step, frame, machine| {
+            let (detail, chunks) = (machine.detail(step), machine.wave_size / CHUNK);
+            let Op::Matrix(index) = detail.op else { unreachable!("this is a matrix step") };
+            MATRIX_ROWS.with_borrow_mut(|rows| {
+                rows.clear();
+                for arg in &detail.args {
+                    rows.extend((0..chunks).map(|chunk| *arg.chunk::<u32>(frame, chunk)));
+                }
+                rows.resize(rows.len() + detail.results.len() * chunks, [0; CHUNK]);
+                let (arguments, sums) = rows.split_at_mut(detail.args.len() * chunks);
+                let matrix = &machine.tables.matrices[usize::from(index)];
+                matrix.multiply(machine.wave_size, arguments.as_flattened(), sums.as_flattened_mut());
+                for (result, row) in detail.results.iter().zip(sums.chunks(chunks)) {
+                    row.iter().enumerate().for_each(|(chunk, lanes)| *result.chunk(frame, chunk) = *lanes);
+                }
+            });
         }),
         _ => unreachable!("{op:?} has no step"),
     }

@@ -147,10 +147,11 @@ class Probe:
         found = dict.fromkeys(mnemonic_flags(self.mnemonic), True)
         found["Suffix"] = self.mnemonic != self.text.mnemonic
         if name in SHORT_VECTOR:
-            found["Sdwa"] = "_sel:" in self.line(0xF9 | 6 << 48)
+            sdwa = self.line(0xF9 | 6 << 48) or self.line(0xF9 | 6 << 48 | 6 << 40)
+            found["Sdwa"] = "_sel:" in sdwa
             found["Dpp"] = "row_mask" in self.line(0xFA)
             found["Dpp8"] = "dpp8" in self.line(0xE9)
-            found["DstSel"] = "dst_sel" in self.line(0xF9 | 6 << 48)
+            found["DstSel"] = "dst_sel" in sdwa
         elif name in ("Vop3", "Vop3p"):
             found["Dpp"] = "row_mask" in self.line(0xFA << 32)
             found["Dpp8"] = "dpp8" in self.line(0xE9 << 32)

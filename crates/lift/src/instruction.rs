@@ -14,7 +14,7 @@ pub(crate) fn lift(l: &mut Lifter, inst: &Instruction) -> Result {
         Unit::Memory => memory::lift(l, inst),
         Unit::Vector if l.mode.indexed != 0 => lift_indexed(l, inst),
         Unit::Vector => valu::lift(l, inst),
-        Unit::Matrix => Err(Unsupported::default()),
+        Unit::Matrix => crate::matrix::lift(l, inst),
         Unit::Image => Err(Unsupported("images are not supported")),
         Unit::Graphics => Err(Unsupported("it is for graphics")),
     }

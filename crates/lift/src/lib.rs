@@ -8,6 +8,7 @@ mod fold;
 mod instruction;
 mod lifter;
 mod masks;
+mod matrix;
 mod memory;
 mod mode;
 mod registers;

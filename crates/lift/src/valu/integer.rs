@@ -93,7 +93,7 @@ impl Alu<'_, '_> {
     }
 
     /// The nearest value of a narrower type to the signed `x`, as a `B32`.
-    pub(super) fn saturate(&mut self, x: Value, ty: Type) -> Value {
+    pub(crate) fn saturate(&mut self, x: Value, ty: Type) -> Value {
         let span = 1i64 << ty.bits();
         let low = if ty.is_signed() { -span / 2 } else { 0 };
         let clamped = self.clamp_signed(x, low, low + span - 1);

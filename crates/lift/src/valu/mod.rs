@@ -47,7 +47,7 @@ pub(crate) fn scalar_float(l: &mut Lifter, inst: &Instruction) -> Result {
 type Writes = SmallVec<[(Register, Value, Value); 2]>;
 
 /// One instruction being lifted.
-struct Alu<'a, 'k> {
+pub(crate) struct Alu<'a, 'k> {
     l: &'a mut Lifter<'k>,
     inst: &'a Instruction,
     /// The operation's stem, without the prefixes that say which unit runs it.
@@ -74,7 +74,7 @@ impl Build for Alu<'_, '_> {
 }
 
 impl<'a, 'k> Alu<'a, 'k> {
-    fn new(l: &'a mut Lifter<'k>, inst: &'a Instruction) -> Self {
+    pub(crate) fn new(l: &'a mut Lifter<'k>, inst: &'a Instruction) -> Self {
         let stem = inst.op.stem().trim_start_matches("v_").trim_start_matches("s_");
         let (types, enabled, floats, writes) = (inst.op.types(), l.exec(), SmallVec::new(), Writes::new());
         Self { l, inst, stem, types, enabled, fetched: None, reading: Reading::Plain, floats, writes }

@@ -137,7 +137,7 @@ impl Alu<'_, '_> {
     }
 
     /// The `f32` that equals the float in the low bits of `code`.
-    pub(super) fn widen_to_single(&mut self, code: Value, ty: Type) -> Value {
+    pub(crate) fn widen_to_single(&mut self, code: Value, ty: Type) -> Value {
         let layout = match ty {
             Type::F32 => return code,
             Type::F16 => return self.convert(Number::Float(F16), Number::Float(F32), code),
@@ -177,7 +177,7 @@ impl Alu<'_, '_> {
     }
 
     /// Rounds an `f32` to nearest. With `random`, it adds the top bits of that below the last place, and truncates.
-    pub(super) fn narrow_from_single(&mut self, x: Value, ty: Type, random: Option<Value>) -> Value {
+    pub(crate) fn narrow_from_single(&mut self, x: Value, ty: Type, random: Option<Value>) -> Value {
         let saturates = self.l.mode.fp16_overflow_clamps();
         let layout = match ty {
             Type::F32 => return x,
