@@ -11,10 +11,10 @@ use wavelift_backend::{
 use crate::Options;
 use crate::compiler::Compiler;
 use crate::job::Job;
-use crate::kernel::Kernel;
+use crate::kernel::{Kernel, Variant};
 use crate::pool::Pool;
 use crate::process::PerProcess;
-use crate::source::{FunctionLists, Source};
+use crate::source::{Modules, Source};
 use crate::transfer::in_pieces;
 use crate::worker::Worker;
 
@@ -22,8 +22,8 @@ use crate::worker::Worker;
 pub struct CpuBackend {
     devices: Vec<DeviceInfo>,
     arena: Arena,
-    functions: FunctionLists,
-    shared: Arc<Shared>,
+    modules: Modules,
+    pub(crate) shared: Arc<Shared>,
 }
 
 /// What all streams share.
@@ -38,6 +38,11 @@ pub(crate) struct Shared {
 }
 
 impl Shared {
+    /// A kernel's variant for a shape. A new one starts compiled if the disk cache has it.
+    pub fn variant(&self, kernel: &Kernel, shape: [u32; 3]) -> Arc<Variant> {
+        kernel.variant(shape, || self.compiler.as_ref()?.cached(kernel, shape))
+    }
+
     pub fn cores(&self) -> usize {
         *self.cores.get_or_init(|| std::thread::available_parallelism().map_or(1, usize::from))
     }
@@ -79,7 +84,7 @@ impl CpuBackend {
         let shared =
             Shared { threads, tiering: settings.tiering, compiler, pool: PerProcess::new(), cores: OnceLock::new() };
         let devices = vec![device; settings.count.unwrap_or(1)];
-        Ok(Self { devices, arena: Arena::default(), functions: FunctionLists::default(), shared: Arc::new(shared) })
+        Ok(Self { devices, arena: Arena::default(), modules: Modules::default(), shared: Arc::new(shared) })
     }
 }
 
@@ -131,8 +136,8 @@ impl Backend for CpuBackend {
     }
 
     fn prepare(&self, _device: usize, source: KernelSource) -> Result<PreparedKernel, Box<Fault>> {
-        let functions = self.functions.of(&source.code).map_err(|message| Fault::new(FaultKind::Internal(message)))?;
-        prepare(Source::Code(source, functions))
+        let module = self.modules.of(&source.code).map_err(|message| Fault::new(FaultKind::Internal(message)))?;
+        prepare(Source::Code(source, module))
     }
 
     fn create_stream(&self, _device: usize) -> Result<Box<dyn Stream>, BackendError> {

@@ -11,6 +11,7 @@ use wavelift_ir::Function;
 
 use crate::CpuBackend;
 use crate::backend::prepare;
+use crate::kernel::Kernel;
 use crate::source::Source;
 
 /// What runs a function.
@@ -63,6 +64,11 @@ impl CpuBackend {
     /// As [`Backend::prepare`], for IR.
     pub fn prepare_function(&self, name: &str, function: Function) -> Result<PreparedKernel, Box<Fault>> {
         prepare(Source::Function(name.into(), function))
+    }
+
+    /// Whether workgroups of this shape now run as compiled code. It looks in the disk cache, as a launch would.
+    pub fn is_compiled(&self, kernel: &PreparedKernel, shape: [u32; 3]) -> bool {
+        kernel.downcast_ref::<Arc<Kernel>>().is_some_and(|kernel| self.shared.variant(kernel, shape).native().is_some())
     }
 
     /// Runs a kernel as [`run_function`] does, on a grid of work-items that takes the place of [`Launch::groups`].

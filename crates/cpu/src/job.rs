@@ -57,7 +57,7 @@ impl<'a> Job<'a> {
             if shape.contains(&0) {
                 continue;
             }
-            let variant = slot.insert(kernel.variant(shape, || shared.compiler.as_ref()?.cached(kernel, shape)));
+            let variant = slot.insert(shared.variant(kernel, shape));
             if let (Some(compiler), Tiering::Eager) = (&shared.compiler, shared.tiering) {
                 compiler.compile_now(kernel, variant).as_ref().map_err(|reason| kernel.internal(reason))?;
             } else if variant.native().is_none() {

@@ -3,18 +3,17 @@
 use std::hash::{Hash, Hasher};
 use std::sync::{Arc, Mutex, Weak};
 
-use rustc_hash::FxHashSet;
 use wavelift_backend::{KernelSource, LoadedCode};
 use wavelift_codeobject::{CodeObject, KernelDescriptor};
 use wavelift_ir::{Function, Stop, Terminator};
 use wavelift_isa::WaveSize;
+use wavelift_lift::Module;
 
 use crate::process::lock;
 
 /// IR is large and quick to make, so a kernel keeps this instead.
 pub(crate) enum Source {
-    /// With the offsets of the code object's functions that are not kernels.
-    Code(KernelSource, Arc<[u64]>),
+    Code(KernelSource, Arc<Module>),
     Function(String, Function),
 }
 
@@ -32,13 +31,9 @@ impl Source {
 
     pub fn lift(&self) -> Function {
         match self {
-            Self::Code(source, functions) => wavelift_lift::lift(&wavelift_lift::Kernel {
-                target: source.code.target,
-                image: &source.code.image,
-                descriptor: &KernelDescriptor::from_bytes(&source.descriptor),
-                entry: source.entry_offset,
-                functions,
-            }),
+            Self::Code(source, module) => {
+                module.lift(&source.code.image, &KernelDescriptor::from_bytes(&source.descriptor), source.entry_offset)
+            }
             Self::Function(_, function) => function.clone(),
         }
     }
@@ -51,24 +46,21 @@ impl Source {
     }
 }
 
-/// The functions of each code object, found once however many of its kernels run.
+/// What lifting needs of each code object, read once however many of its kernels run.
 #[derive(Default)]
-pub(crate) struct FunctionLists(Mutex<Vec<(Weak<LoadedCode>, Arc<[u64]>)>>);
+pub(crate) struct Modules(Mutex<Vec<(Weak<LoadedCode>, Arc<Module>)>>);
 
-impl FunctionLists {
-    pub fn of(&self, code: &Arc<LoadedCode>) -> Result<Arc<[u64]>, String> {
+impl Modules {
+    pub fn of(&self, code: &Arc<LoadedCode>) -> Result<Arc<Module>, String> {
         let mut known = lock(&self.0);
         known.retain(|(code, _)| code.strong_count() != 0);
-        if let Some((_, functions)) = known.iter().find(|(other, _)| other.as_ptr() == Arc::as_ptr(code)) {
-            return Ok(functions.clone());
+        if let Some((_, module)) = known.iter().find(|(other, _)| other.as_ptr() == Arc::as_ptr(code)) {
+            return Ok(module.clone());
         }
         let object = CodeObject::parse(&code.elf).map_err(|error| error.to_string())?;
-        let kernels = object.kernels().iter().flat_map(|kernel| [kernel.entry_offset, kernel.descriptor_offset]);
-        let kernels: FxHashSet<_> = kernels.collect();
-        let offsets = object.functions().iter().map(|function| function.offset);
-        let functions: Arc<[u64]> = offsets.filter(|offset| !kernels.contains(offset)).collect();
-        known.push((Arc::downgrade(code), functions.clone()));
-        Ok(functions)
+        let module = Arc::new(Module::new(code.target, &object));
+        known.push((Arc::downgrade(code), module.clone()));
+        Ok(module)
     }
 }
 
