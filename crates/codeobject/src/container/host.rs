@@ -76,6 +76,8 @@ fn members(file: &mut dyn Input, size: u64) -> Result<Vec<(String, Range<u64>)>>
     if archive.is_thin() {
         return Err(Error::unsupported(0, "a thin archive, whose members are other files,"));
     }
+    // An archive that is cut inside its index would otherwise look empty.
+    archive.symbols().at(position)?;
     let mut members = Vec::new();
     for member in archive.members() {
         let member = member.at(position)?;
