@@ -37,6 +37,8 @@ pub enum Tiering {
 pub struct Settings {
     /// `WAVELIFT_GPU`: the GPU to stand in for, with any target features.
     pub gpu: TargetId,
+    /// Whether `WAVELIFT_GPU` was unset, so that a better choice may take the place of `gpu`.
+    pub gpu_is_default: bool,
     /// `WAVELIFT_COUNT`: how many GPUs. Without it the CPU shows one, and NVIDIA shows each real GPU.
     pub count: Option<usize>,
     /// `WAVELIFT_THREADS`: how many threads run workgroups. The default is every core that the process may use.
@@ -79,6 +81,7 @@ impl Settings {
         let user_cache = || variables.path("XDG_CACHE_HOME").or_else(|| Some(variables.path("HOME")?.join(".cache")));
         Ok(Self {
             gpu: variables.parse("WAVELIFT_GPU", gpu)?.unwrap_or(Target::GFX90A.into()),
+            gpu_is_default: variables.path("WAVELIFT_GPU").is_none(),
             count: variables.parse("WAVELIFT_COUNT", |text| parse_count(text, MAX_DEVICES))?,
             threads: variables.parse("WAVELIFT_THREADS", |text| parse_count(text, MAX_THREADS))?.unwrap_or_else(cores),
             on: variables.parse("WAVELIFT_ON", str::parse)?.unwrap_or_default(),
