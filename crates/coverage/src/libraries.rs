@@ -8,12 +8,15 @@ use rustc_hash::FxHashSet;
 use wavelift_codeobject::{CodeObject, container};
 use wavelift_isa::{Target, WaveSize, decode};
 
+use crate::lifting::{lift_alone, refusals};
 use crate::{Result, objdump};
 
 /// The code for one target and wave size.
 #[derive(Default)]
 struct Corpus {
     objects: usize,
+kernels: usize,
+lifted_kernels: usize,
     instructions: u64,
     seen: FxHashSet<[u8; 20]>,
     /// Each distinct encoding, one after another. LLVM is slow, and most instructions are repeats.
@@ -43,7 +46,23 @@ impl Corpus {
         }
     }
 
-    /// If LLVM agrees on the length of each distinct encoding, it finds the same instructions in the libraries.
+    /// Counts an object's kernels, and lifts one in every `stride`.
+fn add_kernels(&mut self, target: Target, object: &CodeObject, stride: usize) -> Result {
+let skipped = self.kernels.next_multiple_of(stride) - self.kernels;
+self.objects += 1;
+self.kernels += object.kernels().len();
+let (module, image) = (wavelift_lift::Module::new(target, object), object.image(0, |_| Some(0))?);
+for kernel in object.kernels().iter().skip(skipped).step_by(stride) {
+self.lifted_kernels += 1;
+for (text, _) in refusals(|| module.lift(&image, &kernel.descriptor, kernel.entry_offset)) {
+let start = text.split(' ').next().unwrap_or_default();
+self.report(format!("a kernel stops at {start}"), || format!("{text} in {}", kernel.name));
+}
+}
+Ok(())
+}
+
+/// If LLVM agrees on the length of each distinct encoding, it finds the same instructions in the libraries.
     fn check(&mut self, target: Target, wave_size: WaveSize) -> Result {
         let (code, mut expected_offset) = (std::mem::take(&mut self.distinct), 0);
         objdump::disassemble(target, wave_size, &code, |offset, text| {
@@ -54,6 +73,9 @@ impl Corpus {
                         self.report(format!("{mnemonic} differs from LLVM"), || format!("{ours}, but LLVM has {text}"));
                     }
                     expected_offset = offset + usize::from(instruction.size);
+if let Err(text) = lift_alone(target, wave_size, &code[offset..expected_offset]) {
+self.report(format!("{mnemonic} does not lift"), || text);
+}
                 }
                 Err(error) => self.report(error.to_string(), || text.to_owned()),
             }
@@ -64,12 +86,12 @@ impl Corpus {
 
 type Corpora = BTreeMap<(Target, WaveSize), Corpus>;
 
-fn add_object(corpora: &mut Corpora, object: &CodeObject) -> Result {
+fn add_object(corpora: &mut Corpora, object: &CodeObject, kernel_stride: usize) -> Result {
     let Some(target) = Target::from_name(&object.target().processor) else { return Ok(()) };
     let Some(first) = object.kernels().first() else { return Ok(()) };
     let wave_size = |lanes| WaveSize::from_lanes(lanes).filter(|_| target.is_rdna()).unwrap_or(WaveSize::Wave64);
     let usual = wave_size(first.descriptor.wave_size());
-    corpora.entry((target, usual)).or_default().objects += 1;
+    corpora.entry((target, usual)).or_default().add_kernels(target, object, kernel_stride)?;
     let kernels =
         object.kernels().iter().map(|k| (k.entry_offset, (k.name, k.code_size, wave_size(k.descriptor.wave_size()))));
     let functions = object.functions().iter().map(|function| (function.offset, (function.name, function.size, usual)));
@@ -89,7 +111,7 @@ fn add_object(corpora: &mut Corpora, object: &CodeObject) -> Result {
     Ok(())
 }
 
-fn add_path(corpora: &mut Corpora, path: &Path) -> Result {
+fn add_path(corpora: &mut Corpora, path: &Path, kernel_stride: usize) -> Result {
     if path.is_dir() {
         for entry in path.read_dir()? {
             // Folders also hold data files and links, which are of no interest.
@@ -97,7 +119,7 @@ fn add_path(corpora: &mut Corpora, path: &Path) -> Result {
             if entry.file_type()?.is_dir()
                 || (entry.file_type()?.is_file() && container::targets(File::open(entry.path())?).is_ok())
             {
-                add_path(corpora, &entry.path())?;
+                add_path(corpora, &entry.path(), kernel_stride)?;
             }
         }
         return Ok(());
@@ -105,27 +127,26 @@ fn add_path(corpora: &mut Corpora, path: &Path) -> Result {
     let scanned = File::open(path).map_err(Into::into).and_then(|file| {
         container::scan(file, |image| -> Result {
             let bytes = image.read()?;
-            if CodeObject::is_code_object(&bytes) { add_object(corpora, &CodeObject::parse(&bytes)?) } else { Ok(()) }
+            if CodeObject::is_code_object(&bytes) { add_object(corpora, &CodeObject::parse(&bytes)?, kernel_stride) } else { Ok(()) }
         })
     });
     scanned.map_err(|error| format!("{}: {error}", path.display()).into())
 }
 
-pub fn check(paths: &[PathBuf]) -> Result {
+pub fn check(paths: &[PathBuf], kernel_stride: usize) -> Result {
     let mut corpora = Corpora::new();
-    paths.iter().try_for_each(|path| add_path(&mut corpora, path))?;
+    paths.iter().try_for_each(|path| add_path(&mut corpora, path, kernel_stride))?;
     println!(
-        "| Target | Wave | Code objects | Instructions | Distinct encodings | Problems |\n|---|--:|--:|--:|--:|--:|"
+        "| Target | Wave | Code objects | Instructions | Distinct encodings | Kernels lifted whole | Problems |\n|---|--:|--:|--:|--:|--:|--:|"
     );
     for (&(target, wave_size), corpus) in &mut corpora {
         corpus.check(target, wave_size)?;
         let (distinct, problems) = (corpus.seen.len(), corpus.problems.values().map(|problem| problem.0).sum::<u64>());
         println!(
-            "| {target} | {} | {} | {} | {distinct} | {problems} |",
+            "| {target} | {} | {} | {} | {distinct} | {} | {problems} |",
             wave_size.lanes(),
             corpus.objects,
-            corpus.instructions
-        );
+            corpus.instructions, corpus.lifted_kernels);
     }
     for ((target, _), corpus) in &corpora {
         corpus
