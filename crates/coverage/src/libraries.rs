@@ -15,8 +15,8 @@ use crate::{Result, objdump};
 #[derive(Default)]
 struct Corpus {
     objects: usize,
-kernels: usize,
-lifted_kernels: usize,
+    kernels: usize,
+    lifted_kernels: usize,
     instructions: u64,
     seen: FxHashSet<[u8; 20]>,
     /// Each distinct encoding, one after another. LLVM is slow, and most instructions are repeats.
@@ -47,22 +47,22 @@ impl Corpus {
     }
 
     /// Counts an object's kernels, and lifts one in every `stride`.
-fn add_kernels(&mut self, target: Target, object: &CodeObject, stride: usize) -> Result {
-let skipped = self.kernels.next_multiple_of(stride) - self.kernels;
-self.objects += 1;
-self.kernels += object.kernels().len();
-let (module, image) = (wavelift_lift::Module::new(target, object), object.image(0, |_| Some(0))?);
-for kernel in object.kernels().iter().skip(skipped).step_by(stride) {
-self.lifted_kernels += 1;
-for (text, _) in refusals(|| module.lift(&image, &kernel.descriptor, kernel.entry_offset)) {
-let start = text.split(' ').next().unwrap_or_default();
-self.report(format!("a kernel stops at {start}"), || format!("{text} in {}", kernel.name));
-}
-}
-Ok(())
-}
+    fn add_kernels(&mut self, target: Target, object: &CodeObject, stride: usize) -> Result {
+        let skipped = self.kernels.next_multiple_of(stride) - self.kernels;
+        self.objects += 1;
+        self.kernels += object.kernels().len();
+        let (module, image) = (wavelift_lift::Module::new(target, object), object.image(0, |_| Some(0))?);
+        for kernel in object.kernels().iter().skip(skipped).step_by(stride) {
+            self.lifted_kernels += 1;
+            for (text, _) in refusals(|| module.lift(&image, &kernel.descriptor, kernel.entry_offset)) {
+                let start = text.split(' ').next().unwrap_or_default();
+                self.report(format!("a kernel stops at {start}"), || format!("{text} in {}", kernel.name));
+            }
+        }
+        Ok(())
+    }
 
-/// If LLVM agrees on the length of each distinct encoding, it finds the same instructions in the libraries.
+    /// If LLVM agrees on the length of each distinct encoding, it finds the same instructions in the libraries.
     fn check(&mut self, target: Target, wave_size: WaveSize) -> Result {
         let (code, mut expected_offset) = (std::mem::take(&mut self.distinct), 0);
         objdump::disassemble(target, wave_size, &code, |offset, text| {
@@ -73,9 +73,9 @@ Ok(())
                         self.report(format!("{mnemonic} differs from LLVM"), || format!("{ours}, but LLVM has {text}"));
                     }
                     expected_offset = offset + usize::from(instruction.size);
-if let Err(text) = lift_alone(target, wave_size, &code[offset..expected_offset]) {
-self.report(format!("{mnemonic} does not lift"), || text);
-}
+                    if let Err(text) = lift_alone(target, wave_size, &code[offset..expected_offset]) {
+                        self.report(format!("{mnemonic} does not lift"), || text);
+                    }
                 }
                 Err(error) => self.report(error.to_string(), || text.to_owned()),
             }
@@ -127,7 +127,11 @@ fn add_path(corpora: &mut Corpora, path: &Path, kernel_stride: usize) -> Result 
     let scanned = File::open(path).map_err(Into::into).and_then(|file| {
         container::scan(file, |image| -> Result {
             let bytes = image.read()?;
-            if CodeObject::is_code_object(&bytes) { add_object(corpora, &CodeObject::parse(&bytes)?, kernel_stride) } else { Ok(()) }
+            if CodeObject::is_code_object(&bytes) {
+                add_object(corpora, &CodeObject::parse(&bytes)?, kernel_stride)
+            } else {
+                Ok(())
+            }
         })
     });
     scanned.map_err(|error| format!("{}: {error}", path.display()).into())
@@ -146,7 +150,9 @@ pub fn check(paths: &[PathBuf], kernel_stride: usize) -> Result {
             "| {target} | {} | {} | {} | {distinct} | {} | {problems} |",
             wave_size.lanes(),
             corpus.objects,
-            corpus.instructions, corpus.lifted_kernels);
+            corpus.instructions,
+            corpus.lifted_kernels
+        );
     }
     for ((target, _), corpus) in &corpora {
         corpus

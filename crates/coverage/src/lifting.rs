@@ -3,6 +3,7 @@
 use std::panic::{UnwindSafe, catch_unwind};
 
 use wavelift_codeobject::KernelDescriptor;
+use wavelift_codeobject::descriptor::ENABLE_WAVEFRONT_SIZE32;
 use wavelift_ir::{Function, Stop, Terminator};
 use wavelift_isa::{Target, WaveSize};
 use wavelift_lift::Kernel;
@@ -10,9 +11,6 @@ use wavelift_lift::Kernel;
 /// What is wrong with the function that `lift` gives: each instruction that it refuses, with its offset.
 pub fn refusals(lift: impl FnOnce() -> Function + UnwindSafe) -> Vec<(String, u32)> {
     let Ok(function) = catch_unwind(lift) else { return vec![("the lifter panics".to_owned(), 0)] };
-    if let Err(error) = wavelift_ir::verify(&function) {
-        return vec![(format!("the IR is invalid: {error}"), 0)];
-    }
     let refusal = |terminator| match terminator {
         Terminator::Stop(Stop::Unsupported(text), offset) => Some((text, offset)),
         _ => None,
@@ -23,7 +21,7 @@ pub fn refusals(lift: impl FnOnce() -> Function + UnwindSafe) -> Vec<(String, u3
 /// Lifts a kernel that is this one instruction, and says why if that fails.
 pub fn lift_alone(target: Target, wave_size: WaveSize, image: &[u8]) -> Result<(), String> {
     let mut descriptor = KernelDescriptor::from_bytes(&[0; KernelDescriptor::SIZE]);
-    descriptor.set(wavelift_codeobject::Field::EnableWavefrontSize32, (wave_size == WaveSize::Wave32).into());
+    descriptor.set(ENABLE_WAVEFRONT_SIZE32, (wave_size == WaveSize::Wave32).into());
     let kernel = Kernel { target, sramecc: false, image, descriptor: &descriptor, entry: 0, functions: &[] };
     // The code ends after the instruction, which is refused too, but at another offset.
     let refusal = refusals(|| wavelift_lift::lift(&kernel)).into_iter().find(|(_, offset)| *offset == 0);

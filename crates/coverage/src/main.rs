@@ -19,18 +19,18 @@ enum Command {
     Libraries {
         #[arg(required = true)]
         paths: Vec<PathBuf>,
-/// Also lifts one kernel in this many as a whole, with its control flow and calls.
-#[arg(long, default_value = "50")]
-kernel_stride: NonZeroUsize,
-},
-/// Lifts every opcode of every target, and writes the result into a page.
-Opcodes { page: PathBuf },
+        /// Also lifts one kernel in this many as a whole, with its control flow and calls.
+        #[arg(long, default_value = "50")]
+        kernel_stride: NonZeroUsize,
+    },
+    /// Lifts every opcode of every target, and writes the result into a page.
+    Opcodes { page: PathBuf },
 }
 
 fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Libraries { paths, kernel_stride } => libraries::check(&paths, kernel_stride.get()),
-Command::Opcodes { page } => opcodes::update(&page),
+        Command::Opcodes { page } => opcodes::update(&page),
     };
     outcome.inspect_err(|error| eprintln!("error: {error}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }
