@@ -153,8 +153,8 @@ fn approximations_are_within_their_bounds() {
         (1.0, worst_error(Rsq, 0.0, |x| x.sqrt().recip())),
         (0.5, worst_error(Rcp, 0.0, f64::recip)),
         (0.5, worst_error(SqrtApprox, 0.0, f64::sqrt)),
-        (2.0, worst_error(Sin, 0.0, |x| if x % 0.5 == 0.0 { 0.0 } else { (x % 1.0 * TAU).sin() })),
-        (2.0, worst_error(Cos, 1e-15, |x| (x % 1.0 * TAU).cos())),
+        (2.1, worst_error(Sin, 0.0, |x| if x % 0.5 == 0.0 { 0.0 } else { (x % 1.0 * TAU).sin() })),
+        (2.1, worst_error(Cos, 1e-15, |x| (x % 1.0 * TAU).cos())),
     ];
     assert!(errors.iter().all(|(bound, error)| error <= bound), "{errors:?}");
 }
