@@ -48,6 +48,11 @@ impl Cfg {
         Self { order, position, dominator, span }
     }
 
+    /// How many blocks the function had. Nothing is known of later ones.
+    pub fn block_count(&self) -> usize {
+        self.position.len()
+    }
+
     /// Whether the entry leads to it.
     pub fn is_reachable(&self, block: Block) -> bool {
         self.position[block.index()] != NONE

@@ -161,8 +161,8 @@ plain_data! {
     pub enum Space {
         /// `B64` addresses. Touching memory that the device was not given is a fault.
         Global,
-        /// Global memory that the dispatch does not change, so that loads may be merged and repeated. Loads only, and
-        /// their mask is uniform.
+        /// Global memory read through the scalar cache, which need not see the dispatch's own stores: loads may be
+        /// merged and moved earlier. Loads only, and their mask is uniform.
         Constant,
         /// The workgroup's LDS; `B32` addresses. Out of range, a dword reads as zero and its write is dropped.
         Local,

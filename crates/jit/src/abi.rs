@@ -107,6 +107,13 @@ pub enum Simd {
     Avx512,
 }
 
+impl Simd {
+    /// The dwords in a vector.
+    pub fn lanes(self) -> u32 {
+        if self == Self::Avx2 { 8 } else { 16 }
+    }
+}
+
 /// A kernel as LLVM IR.
 #[derive(Clone, Debug)]
 pub struct Module {
@@ -117,4 +124,6 @@ pub struct Module {
 }
 
 /// The passes to run on [`Module::text`], in the syntax of `opt -passes`.
-pub const LLVM_PASSES: &str = "function(sroa,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm),early-cse<memssa>,adce)";
+///
+/// The IR comes optimised, and `instcombine` would undo the form of its masks.
+pub const LLVM_PASSES: &str = "function(sroa,early-cse<memssa>,simplifycfg,loop-mssa(licm),adce)";

@@ -1,0 +1,117 @@
+//! Cold paths, which hand one operation to the interpreter through [`Execute`](crate::abi::Execute).
+//!
+//! Nearly every access has one, so each is only a few stores and a call that keeps all registers. The rest is in
+//! functions that the sites share.
+
+use wavelift_ir::{Stop, Value};
+
+use super::text::{Elem, I1, I32, Odds, Reg, Text, Ty};
+use super::{Emitter, field};
+use crate::abi::Site;
+
+/// The size of each row of the staging area: a slice of `B64`.
+pub const ROW_BYTES: i64 = 256;
+/// The number of rows in the staging area.
+pub const ROWS: i64 = 48;
+/// Rows below this one carry a site's own operands. From it on, they are those that the interpreter sees.
+const FIRST_SHARED_ROW: i64 = 26;
+
+const PARAMETERS: &str = "ptr %context, i32 %site, i32 %first, i32 %lanes, ptr %rows";
+
+/// The start of the definition of a cold function.
+pub fn header(name: &str) -> String {
+    format!("define internal preserve_allcc i1 @{name}({PARAMETERS}) noinline cold #0")
+}
+
+/// The one function that calls the interpreter, and so the only one that must save every register.
+pub fn execute_function() -> String {
+    let (mut out, pointer) = (Text::default(), Elem::Ptr.scalar());
+    let execute = out.get(pointer, &pointer.named("%context"), field!(execute));
+    let ok = out.define(I1.scalar(), format_args!("call zeroext i1 {}({PARAMETERS})", execute.name));
+    out.line(format_args!("ret {ok}"));
+    format!("{} {}", header("execute"), out.finish())
+}
+
+fn call(out: &mut Text, name: &str, site: &Reg, first: &Reg, lanes: u32, rows: &Reg) -> Reg {
+    out.define(
+        I1.scalar(),
+        format_args!("call preserve_allcc i1 @{name}(ptr %context, {site}, {first}, i32 {lanes}, {rows})"),
+    )
+}
+
+/// Calls the interpreter on rows that are at these addresses.
+fn call_execute(out: &mut Text, site: &Reg, first: &Reg, lanes: u32, rows: &[Reg]) -> Reg {
+    let table = out.variable(Elem::Ptr.by(rows.len().max(1) as u32));
+    (0..).zip(rows).for_each(|(index, row)| out.put(row, &table, 8 * index));
+    call(out, "execute", site, first, lanes, &table)
+}
+
+impl Emitter<'_> {
+    /// A new site for an instruction.
+    pub(super) fn site(&mut self, value: Value) -> usize {
+        let inst = &self.plan.function[value];
+        let arguments = inst.args.iter().map(|&arg| self.plan.function[arg].ty).collect();
+        self.layout.sites.push(Site::Op { op: inst.op, arguments, pc: inst.pc });
+        self.layout.sites.len() - 1
+    }
+
+    /// Has the interpreter execute a site for the slice, from work-item `first` on, or for that one lane if `lanes`
+    /// is 0. In the shared function, `arguments` makes the operation's arguments from the `operands`.
+    pub(super) fn call_out(
+        &mut self,
+        (site, first, lanes): (usize, &Reg, u32),
+        operands: &[Reg],
+        arguments: impl FnOnce(&mut Self, Vec<Reg>) -> Vec<Reg>,
+        results: &[Elem],
+    ) -> Vec<Reg> {
+        let staging = self.memory.staging.clone();
+        (0..).zip(operands).for_each(|(row, operand)| self.out.put(operand, &staging, row * ROW_BYTES));
+
+        let caller = std::mem::take(&mut self.out);
+        let area = Elem::Ptr.scalar().named("%rows");
+        let copies =
+            (0..).zip(operands).map(|(row, operand)| self.out.get(operand.ty, &area, row * ROW_BYTES)).collect();
+        let arguments = arguments(self, copies);
+        let offsets: Vec<_> =
+            (FIRST_SHARED_ROW..).map(|row| row * ROW_BYTES).take(arguments.len() + results.len()).collect();
+        for (argument, &offset) in arguments.iter().zip(&offsets) {
+            let row = if argument.ty.elem == I1 { self.out.cast("sext", argument, I32) } else { argument.clone() };
+            self.out.put(&row, &area, offset);
+        }
+        let rows: Vec<_> = offsets.iter().map(|&offset| self.out.offset(&area, offset)).collect();
+        let parameter = |name| I32.scalar().named(name);
+        let ok = call_execute(&mut self.out, &parameter("%site"), &parameter("%first"), lanes.max(1), &rows);
+        self.out.line(format_args!("ret {ok}"));
+        let (body, fresh) = (std::mem::replace(&mut self.out, caller).finish(), self.callouts.len());
+
+        let name = format!("callout{}", self.callouts.entry(body).or_insert(fresh));
+        let ok = call(&mut self.out, &name, &I32.of(site as i64), first, lanes, &staging);
+        self.out.require(&ok, self.stopped, Odds::AlmostSure);
+        results
+            .iter()
+            .zip(&offsets[arguments.len()..])
+            .map(|(elem, &at)| self.out.get(elem.by(lanes), &staging, at))
+            .collect()
+    }
+
+    /// Has the interpreter compute an elementwise operation that gives a number.
+    pub(super) fn call_out_for(&mut self, value: Value, args: Vec<Reg>) -> Reg {
+        let (site, Ty { elem, lanes }) = (self.site(value), self.own_ty(value));
+        self.call_out((site, &I32.of(0), lanes), &args, |_, args| args, &[elem]).remove(0)
+    }
+
+    /// Has the interpreter execute an operation on the whole wave, with its rows at these addresses.
+    pub(super) fn call_out_wave(&mut self, value: Value, rows: &[Reg]) {
+        let (site, first) = (I32.of(self.site(value) as i64), self.first_item());
+        let ok = call_execute(&mut self.out, &site, &first, self.plan.geometry.wave_size, rows);
+        self.out.require(&ok, self.stopped, Odds::AlmostSure);
+    }
+
+    /// Reports that the running wave cannot go on, and ends the block.
+    pub(super) fn stop(&mut self, stop: &Stop, pc: u32) {
+        let (site, first) = (I32.of(self.layout.sites.len() as i64), self.first_item());
+        self.layout.sites.push(Site::Stop(stop.clone(), pc));
+        call_execute(&mut self.out, &site, &first, self.width, &[]);
+        self.out.jump(self.stopped);
+    }
+}

@@ -1,0 +1,200 @@
+//! Finds the host memory that an access touches, and tests that it may.
+
+use wavelift_ir::{Op, Space, Value};
+
+use super::Emitter;
+use super::text::{Elem, I1, I32, I64, Reg};
+use crate::abi::Window;
+use crate::plan::address::{Address, LOCAL_SLACK, Term, Widen, access_bytes};
+use crate::plan::bounds;
+
+/// Where each lane is, counted from a place's base.
+#[derive(Clone)]
+pub enum Lanes {
+    /// At these offsets. All of them are safe to read, whatever the mask.
+    Fixed(Vec<i64>),
+    /// At a signed index times a scale. Only the lanes in the mask are safe.
+    Indexed(Reg, i64),
+}
+
+/// The host memory of an access.
+#[derive(Clone)]
+pub struct Place {
+    pub base: Reg,
+    pub lanes: Lanes,
+}
+
+impl Emitter<'_> {
+    /// The place of an access, and the condition under which it may be used, if there is one.
+    pub(super) fn locate(&mut self, access: Value, address: &Address, site: usize) -> (Place, Option<Reg>) {
+        let bytes = access_bytes(&self.plan.function, access);
+        let (place, valid) = match self.plan.function[access].op.space() {
+            Some(Space::Local) => return self.locate_local(access, address, bytes),
+            Some(Space::Private) => self.locate_private(access, address.terms[0].value, bytes),
+            _ => self.locate_global(access, address, bytes, site),
+        };
+        (place, Some(valid))
+    }
+
+    fn locate_local(&mut self, access: Value, address: &Address, bytes: i64) -> (Place, Option<Reg>) {
+        let (position, constant) = (address.terms[0].value, address.constant);
+        let is_load = matches!(self.plan.function[access].op, Op::Load(_));
+        let base = self.out.offset(&self.memory.local, constant);
+        let offsets = address.offsets(&self.plan.classes, self.width);
+        let Some(offsets) = offsets.filter(|offsets| offsets.iter().all(|offset| offset.abs() < LOCAL_SLACK)) else {
+            let index = self.vector(position);
+            let valid = (!is_load).then(|| {
+                let (start, size) = (self.out.binary_imm("add", &index, constant), self.memory.local_size.clone());
+                let outside = self.exceeds(&start, bytes, &size);
+                self.none_of(&outside, access)
+            });
+            return (Place { base, lanes: Lanes::Indexed(index, 1) }, valid);
+        };
+        let (first, (low, high)) = (self.own(position), bounds(&offsets));
+        let valid = (!is_load).then(|| {
+            let (start, size) = (self.out.cast("sext", &first, I64), self.out.resize(&self.memory.local_size, I64));
+            let start = self.out.binary_imm("add", &start, constant + low);
+            self.fits(&start, high - low + bytes, &size)
+        });
+        (Place { base: self.out.element(&base, &first, 1), lanes: Lanes::Fixed(offsets) }, valid)
+    }
+
+    /// The place is that of the first dword. The next is a wave's worth of dwords further on.
+    fn locate_private(&mut self, access: Value, position: Value, bytes: i64) -> (Place, Reg) {
+        let (wave_size, size) = (i64::from(self.plan.geometry.wave_size), self.memory.private_size.clone());
+        let is_flat = self.plan.classes[position].is_flat();
+        let position = if is_flat { self.own(position) } else { self.vector(position) };
+        let (outside, astride) =
+            (self.exceeds(&position, bytes, &size), self.out.binary_imm("and", &position, bytes.min(4) - 1));
+        let astride = self.out.compare_imm("ne", &astride, 0);
+        let unusual = self.out.binary("or", &outside, &astride);
+
+        let (earlier_waves, lane) = (self.out.binary("mul", &self.wave, &size), self.first_lane());
+        let base = self.out.element(&self.memory.private, &earlier_waves, wave_size);
+        let base = self.out.element(&base, &lane, 4);
+        let dword = self.out.binary_imm("and", &position, -4);
+        let mut index = self.out.binary_imm("mul", &dword, wave_size);
+        if bytes < 4 {
+            let within = self.out.binary_imm("and", &position, 3);
+            index = self.out.binary("or", &index, &within);
+        }
+        let offsets = (0..i64::from(self.width)).map(|lane| 4 * lane);
+        if is_flat {
+            let base = self.out.element(&base, &index, 1);
+            return (Place { base, lanes: Lanes::Fixed(offsets.collect()) }, self.out.binary_imm("xor", &unusual, 1));
+        }
+        let index = self.out.binary("add", &index, &I32.list(offsets));
+        (Place { base, lanes: Lanes::Indexed(index, 1) }, self.none_of(&unusual, access))
+    }
+
+    fn locate_global(&mut self, access: Value, address: &Address, bytes: i64, site: usize) -> (Place, Reg) {
+        let window = (site * size_of::<Window>()) as i64;
+        let start =
+            self.out.get(I64.scalar(), &self.memory.windows, window + std::mem::offset_of!(Window, start) as i64);
+        let length =
+            self.out.get(I64.scalar(), &self.memory.windows, window + std::mem::offset_of!(Window, length) as i64);
+        let (mut base, varying) = self.split_address(address);
+        if let Some(offsets) = address.offsets(&self.plan.classes, self.width) {
+            let mut valid = I1.of(1);
+            for term in varying {
+                let first = self.own(term.value);
+                let exact = self.stays_in_range(&first, term);
+                (base, valid) = (self.add_term(&base, &first, term), self.out.binary("and", &exact, &valid));
+            }
+            let ((low, high), position) = (bounds(&offsets), self.out.binary("sub", &base, &start));
+            let position = self.out.binary_imm("add", &position, low);
+            let fits = self.fits(&position, high - low + bytes, &length);
+            let place = Place { base: self.out.cast("inttoptr", &base, Elem::Ptr), lanes: Lanes::Fixed(offsets) };
+            return (place, self.out.binary("and", &fits, &valid));
+        }
+        // A gather reads at least a dword.
+        let bytes = if matches!(self.plan.function[access].op, Op::Load(_)) { bytes.max(4) } else { bytes };
+        if let [term] = varying[..]
+            && term.widen != Widen::Already
+            && u32::try_from(term.scale).is_ok_and(u32::is_power_of_two)
+        {
+            let (index, from) = (self.vector(term.value), self.out.binary("sub", &start, &base));
+            let valid = self.indices_fit(access, &index, term, &from, &length, bytes);
+            let base = self.out.cast("inttoptr", &base, Elem::Ptr);
+            return (Place { base, lanes: Lanes::Indexed(index, term.scale) }, valid);
+        }
+        let mut positions = self.out.binary("sub", &base, &start);
+        for term in varying {
+            let lanes = self.vector(term.value);
+            positions = self.add_term(&positions, &lanes, term);
+        }
+        let positions = self.out.splat(&positions, self.width);
+        let outside = self.exceeds(&positions, bytes, &length);
+        let base = self.out.cast("inttoptr", &start, Elem::Ptr);
+        (Place { base, lanes: Lanes::Indexed(positions, 1) }, self.none_of(&outside, access))
+    }
+
+    /// The sum of the terms that are the same across the slice, and the other terms.
+    pub(super) fn split_address(&mut self, address: &Address) -> (Reg, Vec<Term>) {
+        let (flat, varying): (Vec<Term>, _) =
+            address.terms.iter().partition(|term| self.plan.classes[term.value].is_flat());
+        let sum = flat.into_iter().fold(I64.of(0), |sum, term| {
+            let own = self.own(term.value);
+            self.add_term(&sum, &own, term)
+        });
+        (self.out.binary_imm("add", &sum, address.constant), varying)
+    }
+
+    /// Adds a term whose value is `element`, a scalar or a vector.
+    pub(super) fn add_term(&mut self, sum: &Reg, element: &Reg, term: Term) -> Reg {
+        let wide = self.out.cast(if term.widen == Widen::Signed { "sext" } else { "zext" }, element, I64);
+        let (scaled, sum) = (self.out.binary_imm("mul", &wide, term.scale), self.out.splat(sum, element.ty.lanes));
+        self.out.binary("add", &sum, &scaled)
+    }
+
+    /// Whether the lanes of a shaped term keep their offsets when widened, which they do unless they wrap.
+    fn stays_in_range(&mut self, first: &Reg, term: Term) -> Reg {
+        let offsets: Vec<_> = (0..self.width as usize).map(|lane| self.plan.classes[term.value].offset(lane)).collect();
+        let (low, high) = bounds(&offsets);
+        let least = match term.widen {
+            Widen::Already => return I1.of(1),
+            Widen::Signed => i64::from(i32::MIN),
+            Widen::Unsigned => 0,
+        };
+        let above_least = self.out.binary_imm("add", first, low - least);
+        self.out.compare_imm("ule", &above_least, i64::from(u32::MAX) - (high - low))
+    }
+
+    /// Whether each index in the mask, times its scale, lies within `length` bytes of `from`. It compares 32 bits.
+    fn indices_fit(&mut self, access: Value, index: &Reg, term: Term, from: &Reg, length: &Reg, bytes: i64) -> Reg {
+        let shift = i64::from(term.scale.ilog2());
+        let (lowest, end) = (self.out.binary_imm("add", from, term.scale - 1), self.out.binary("add", from, length));
+        let highest = self.out.binary_imm("add", &end, -bytes);
+        let (lowest, highest) =
+            (self.out.binary_imm("ashr", &lowest, shift), self.out.binary_imm("ashr", &highest, shift));
+        let least = if term.widen == Widen::Signed { i32::MIN.into() } else { 0 };
+        let lowest = self.out.intrinsic("smax", lowest.ty, &[&lowest, &I64.of(least)]);
+        let highest = self.out.intrinsic("smin", highest.ty, &[&highest, &I64.of(i32::MAX.into())]);
+        let some = self.out.compare("sle", &lowest, &highest);
+        let [lowest, highest] = [lowest, highest].map(|bound| {
+            let bound = self.out.resize(&bound, I32);
+            self.out.splat(&bound, self.width)
+        });
+        let (below, above) = (self.out.compare("slt", index, &lowest), self.out.compare("sgt", index, &highest));
+        let (below, above) = (self.mask_from(&below), self.mask_from(&above));
+        let outside = self.out.binary("or", &below, &above);
+        let none = self.none_of(&outside, access);
+        self.out.binary("and", &some, &none)
+    }
+
+    /// The number of positions at which `bytes` fit in `size`.
+    fn room(&mut self, bytes: i64, size: &Reg) -> Reg {
+        self.out.intrinsic("usub.sat", size.ty, &[size, &size.ty.of(bytes - 1)])
+    }
+
+    fn fits(&mut self, position: &Reg, bytes: i64, size: &Reg) -> Reg {
+        let room = self.room(bytes, size);
+        self.out.compare("ult", position, &room)
+    }
+
+    fn exceeds(&mut self, position: &Reg, bytes: i64, size: &Reg) -> Reg {
+        let room = self.room(bytes, size);
+        let room = self.out.splat(&room, position.ty.lanes);
+        self.out.compare("uge", position, &room)
+    }
+}

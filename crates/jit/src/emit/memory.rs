@@ -1,0 +1,119 @@
+//! Loads, stores and atomics: the test of the address, then the fast path or the interpreter.
+
+use wavelift_ir::{Op, Space, Value};
+
+use super::Emitter;
+use super::locate::Place;
+use super::text::{Elem, Heap, I32, I64, Odds, Reg};
+use super::transfer::{Transfer, is_native_atomic};
+use crate::plan::address::{Address, access_bytes};
+
+impl Emitter<'_> {
+    /// Emits an access, and defines its results.
+    pub(super) fn access(&mut self, access: Value) {
+        let inst = &self.plan.function[access];
+        let results = match inst.op {
+            Op::Load(_) => self.checked_access(access),
+            // Whole slices are often idle, with addresses that would fail the test.
+            _ if let Some(mask) = self.partial_mask(access) => {
+                let (any, nothing) = (self.any(&mask), self.result_elems(access));
+                let nothing = |this: &mut Self| nothing.iter().map(|elem| elem.by(this.width).of(0)).collect();
+                self.choose(&any, Odds::Likely, |this| this.checked_access(access), nothing)
+            }
+            _ => self.checked_access(access),
+        };
+        if matches!(inst.op, Op::Atomic(..)) {
+            self.define(access, results[0].clone());
+        }
+        for (part, index) in self.parts_of(access) {
+            self.define(part, results[index].clone());
+        }
+    }
+
+    fn result_elems(&self, access: Value) -> Vec<Elem> {
+        match &self.plan.function[access] {
+            inst if matches!(inst.op, Op::Atomic(..)) => vec![Elem::Int(inst.ty.bits())],
+            _ => vec![I32; self.plan.function.tuple_len(access)],
+        }
+    }
+
+    fn checked_access(&mut self, access: Value) -> Vec<Reg> {
+        let (address, site) = (Address::of(&self.plan.function, &self.plan.classes, access), self.site(access));
+        let slow = |this: &mut Self| this.interpreted_access(access, &address, site);
+        if matches!(self.plan.function[access].op, Op::Atomic(op, space) if space == Space::Private || !is_native_atomic(op))
+        {
+            return slow(self);
+        }
+        match self.locate(access, &address, site) {
+            (place, None) => self.native_access(access, place),
+            (place, Some(valid)) => {
+                self.choose(&valid, Odds::AlmostSure, |this| this.native_access(access, place), slow)
+            }
+        }
+    }
+
+    fn native_access(&mut self, access: Value, place: Place) -> Vec<Reg> {
+        let inst = &self.plan.function[access];
+        let heap = match inst.op.space() {
+            Some(Space::Local) => Heap::Local,
+            Some(Space::Private) => Heap::Private,
+            _ => Heap::Global,
+        };
+        let coherent = heap == Heap::Global && matches!(inst.op, Op::Load(how) | Op::Store(how) if how.coherent);
+        let (bytes, mask) = (access_bytes(&self.plan.function, access), self.partial_mask(access));
+        let mut transfer = Transfer { place, heap, bytes, mask, coherent };
+        if let Op::Atomic(op, _) = inst.op {
+            return vec![self.atomic(&transfer, op, access)];
+        }
+        if self.plan.classes[access].is_flat() {
+            return self.load_once(&transfer);
+        }
+        let data = &inst.args[2..];
+        let dwords = (bytes as usize).div_ceil(4);
+        // A lane's private dwords are not next to each other.
+        let together = if heap == Heap::Private { 1 } else { dwords };
+        transfer.bytes = bytes.min(4 * together as i64);
+        let mut results = Vec::new();
+        for first in (0..dwords).step_by(together) {
+            match inst.op {
+                Op::Load(_) => results.extend(self.load(&transfer)),
+                _ => self.store(&transfer, &data[first..first + together]),
+            }
+            transfer.place.base = self.out.offset(&transfer.place.base, 4 * i64::from(self.plan.geometry.wave_size));
+        }
+        results
+    }
+
+    fn interpreted_access(&mut self, access: Value, address: &Address, site: usize) -> Vec<Reg> {
+        let plan = self.plan;
+        let (args, results) = (&plan.function[access].args, self.result_elems(access));
+        let address_elem = Elem::Int(plan.function[args[1]].ty.bits());
+        let ((base, varying), mut first) = (self.split_address(address), self.first_item());
+        if plan.classes[access].is_flat() {
+            let mut mask = self.own(args[0]);
+            if mask.ty.lanes > 0 {
+                // A fault is to name a lane that takes part.
+                let bits = self.mask_bits(&mask);
+                let lane = self.lowest_bit(&bits);
+                let lane = self.out.binary_imm("and", &lane, (self.width - 1).into());
+                (first, mask) = (self.out.binary("add", &first, &lane), self.any(&mask));
+            }
+            return self.call_out((site, &first, 0), &[mask, base], |_, operands| operands, &results);
+        }
+        let values: Vec<_> =
+            varying.iter().map(|term| term.value).chain([args[0]]).chain(args[2..].iter().copied()).collect();
+        let operands: Vec<_> = values.iter().map(|&value| self.own(value)).chain([base]).collect();
+        let arguments = |this: &mut Self, mut operands: Vec<Reg>| {
+            let base = operands.pop().expect("the base comes last");
+            let mut rows: Vec<_> =
+                operands.iter().zip(&values).map(|(own, &value)| this.spread(own, &plan.classes[value])).collect();
+            let terms: Vec<_> = rows.drain(..varying.len()).zip(&varying).collect();
+            let sum = terms.iter().fold(base, |sum, (lanes, term)| this.add_term(&sum, lanes, **term));
+            let sum = this.out.splat(&sum, this.width);
+            debug_assert_eq!(sum.ty.elem, I64);
+            rows.insert(1, this.out.resize(&sum, address_elem));
+            rows
+        };
+        self.call_out((site, &first, self.width), &operands, arguments, &results)
+    }
+}

@@ -1,0 +1,151 @@
+//! Writes a planned kernel as LLVM IR.
+
+mod arithmetic;
+mod callout;
+mod control;
+mod locate;
+mod masks;
+mod memory;
+mod scheduler;
+mod text;
+mod transfer;
+mod values;
+mod wave;
+
+use rustc_hash::FxHashMap;
+use wavelift_ir::{Op, Value};
+
+use crate::abi::{ENTRY_SYMBOL, Layout, Module, Simd};
+use crate::plan::Plan;
+use text::{Elem, I32, Label, Odds, Reg, Text};
+
+/// The offset of a field of the [`Context`](crate::abi::Context).
+macro_rules! field {
+    ($name:ident) => {
+        std::mem::offset_of!(crate::abi::Context, $name) as i64
+    };
+}
+use field;
+
+/// The state of writing one kernel.
+struct Emitter<'a> {
+    plan: &'a Plan,
+    out: Text,
+    layout: Layout,
+    /// The lanes in a slice.
+    width: u32,
+    context: Reg,
+    memory: Memory,
+    /// The running wave's index and frame, and the running slice's index.
+    wave: Reg,
+    frame: Reg,
+    slice: Reg,
+    /// What is the same for the whole workgroup.
+    group_values: FxHashMap<Value, Reg>,
+    /// What the current strip has defined.
+    strip_values: FxHashMap<Value, Reg>,
+    home_variables: FxHashMap<Value, Reg>,
+    phi_variables: FxHashMap<Value, Reg>,
+    /// The extracts of each tuple that are needed.
+    parts: FxHashMap<Value, Vec<Value>>,
+    /// The number of each function for cold paths, by its body.
+    callouts: FxHashMap<String, usize>,
+    /// Returns from a dispatch that must stop.
+    stopped: Label,
+}
+
+/// The areas that the context points to, and one on the stack for passing lanes through memory.
+struct Memory {
+    local: Reg,
+    local_size: Reg,
+    private: Reg,
+    private_size: Reg,
+    state: Reg,
+    windows: Reg,
+    staging: Reg,
+}
+
+/// Lowers a kernel.
+pub fn emit(plan: &Plan) -> Module {
+    let (mut out, pointer) = (Text::default(), Elem::Ptr.scalar());
+    let context = pointer.named("%context");
+    let memory = Memory {
+        local: out.get(pointer, &context, field!(local)),
+        local_size: out.get(I32.scalar(), &context, field!(local_size)),
+        private: out.get(pointer, &context, field!(private)),
+        private_size: out.get(I32.scalar(), &context, field!(private_size)),
+        state: out.get(pointer, &context, field!(state)),
+        windows: out.get(pointer, &context, field!(windows)),
+        staging: out.variable(I32.by((callout::ROWS * callout::ROW_BYTES / 4) as u32)),
+    };
+    let mut parts = FxHashMap::<_, Vec<_>>::default();
+    for &value in plan.cfg.order.iter().flat_map(|&block| &plan.function[block].insts) {
+        if matches!(plan.function[value].op, Op::Extract(_)) && plan.is_computed(value) {
+            parts.entry(plan.function[value].args[0]).or_default().push(value);
+        }
+    }
+    let mut emitter = Emitter {
+        plan,
+        stopped: out.label(),
+        out,
+        layout: Layout { matrices: plan.function.matrices.clone(), ..Layout::default() },
+        width: plan.geometry.width,
+        context,
+        wave: I32.of(0),
+        frame: memory.state.clone(),
+        slice: I32.of(0),
+        memory,
+        group_values: FxHashMap::default(),
+        strip_values: FxHashMap::default(),
+        home_variables: FxHashMap::default(),
+        phi_variables: FxHashMap::default(),
+        parts,
+        callouts: FxHashMap::default(),
+    };
+    emitter.workgroup();
+    emitter.finish()
+}
+
+impl Emitter<'_> {
+    fn finish(self) -> Module {
+        let mut text = format!("define i32 @{ENTRY_SYMBOL}(ptr %context) #0 {}", self.out.finish());
+        let mut callouts: Vec<_> = self.callouts.into_iter().collect();
+        callouts.sort_by_key(|&(_, number)| number);
+        for (body, number) in callouts {
+            text += &format!("{} {body}", callout::header(&format!("callout{number}")));
+        }
+        text += &callout::execute_function();
+        let (cpu, bits) = if self.plan.simd == Simd::Avx2 { ("x86-64-v3", 256) } else { ("x86-64-v4", 512) };
+        text += &format!(
+            "attributes #0 = {{ nounwind \"target-cpu\"=\"{cpu}\" \"tune-cpu\"=\"{cpu}\" \"probe-stack\"=\"inline-asm\" \
+             \"target-features\"=\"+fast-gather\" \"prefer-vector-width\"=\"{bits}\" \"min-legal-vector-width\"=\"{bits}\" }}\n"
+        );
+        Module { text: text + &text::metadata(), layout: self.layout }
+    }
+
+    /// Emits both sides of a condition, and merges what they give.
+    fn choose(
+        &mut self,
+        condition: &Reg,
+        odds: Odds,
+        yes: impl FnOnce(&mut Self) -> Vec<Reg>,
+        no: impl FnOnce(&mut Self) -> Vec<Reg>,
+    ) -> Vec<Reg> {
+        let (otherwise, end) = (self.out.label(), self.out.label());
+        self.out.require(condition, otherwise, odds);
+        let (first, first_end) = (yes(self), self.out.current());
+        self.out.jump(end);
+        self.out.start(otherwise);
+        let (second, second_end) = (no(self), self.out.current());
+        self.out.enter(end);
+        first.iter().zip(&second).map(|(a, b)| self.out.phi((a, first_end), (b, second_end))).collect()
+    }
+
+    /// Emits code that runs if the condition holds.
+    fn when(&mut self, condition: &Reg, body: impl FnOnce(&mut Self)) {
+        let end = self.out.label();
+        self.out.require(condition, end, Odds::Unknown);
+        body(self);
+        self.out.enter(end);
+    }
+}

@@ -1,0 +1,405 @@
+//! Moves a slice's data to or from a place that is known to be valid, by the cheapest means that its layout allows.
+
+use wavelift_ir::{AtomicOp, Format, IntOp, Value};
+
+use super::Emitter;
+use super::callout::ROW_BYTES;
+use super::locate::{Lanes, Place};
+use super::text::{Elem, Heap, I1, I32, I64, Odds, Reg, Ty};
+use crate::abi::Simd;
+use crate::plan::bounds;
+
+/// Where in the staging area a loop over lanes finds their indices, their results and their data.
+const INDICES: i64 = 0;
+const RESULTS: i64 = ROW_BYTES;
+const DATA: i64 = 2 * ROW_BYTES;
+
+/// One access, or one dword of a private access.
+#[derive(Clone)]
+pub struct Transfer {
+    pub place: Place,
+    pub heap: Heap,
+    /// For each lane.
+    pub bytes: i64,
+    /// `None` if all lanes take part.
+    pub mask: Option<Reg>,
+    /// Each lane's bytes must move in one piece.
+    pub coherent: bool,
+}
+
+impl Transfer {
+    /// A dword, or the whole of a narrower access.
+    fn elem(&self) -> Elem {
+        Elem::Int(8 * self.bytes.min(4) as u32)
+    }
+
+    fn elems_per_lane(&self) -> i64 {
+        (self.bytes + 3) / 4
+    }
+
+    /// The type of one lane's data.
+    fn chunk(&self) -> Ty {
+        self.elem().by(if self.bytes > 4 { self.elems_per_lane() as u32 } else { 0 })
+    }
+}
+
+/// The atomics that are integer operations, with LLVM's name for each.
+fn integer_atomic(op: AtomicOp) -> Option<(IntOp, &'static str)> {
+    Some(match op {
+        AtomicOp::Add => (IntOp::Add, "add"),
+        AtomicOp::Sub => (IntOp::Sub, "sub"),
+        AtomicOp::And => (IntOp::And, "and"),
+        AtomicOp::Or => (IntOp::Or, "or"),
+        AtomicOp::Xor => (IntOp::Xor, "xor"),
+        AtomicOp::UMin => (IntOp::UMin, "umin"),
+        AtomicOp::UMax => (IntOp::UMax, "umax"),
+        AtomicOp::SMin => (IntOp::SMin, "min"),
+        AtomicOp::SMax => (IntOp::SMax, "max"),
+        _ => return None,
+    })
+}
+
+/// Whether compiled code does it without the interpreter.
+pub fn is_native_atomic(op: AtomicOp) -> bool {
+    integer_atomic(op).is_some() || matches!(op, AtomicOp::Swap | AtomicOp::CompareSwap | AtomicOp::FAdd)
+}
+
+impl Emitter<'_> {
+    fn read(&mut self, transfer: &Transfer, ty: Ty, pointer: &Reg) -> Reg {
+        if transfer.coherent {
+            return self.out.define(ty, format_args!("load volatile {ty}, {pointer}, align 1"));
+        }
+        self.out.load(ty, pointer, transfer.heap)
+    }
+
+    fn write(&mut self, transfer: &Transfer, data: &Reg, pointer: &Reg) {
+        if transfer.coherent {
+            return self.out.line(format_args!("store volatile {data}, {pointer}, align 1"));
+        }
+        self.out.store(data, pointer, transfer.heap);
+    }
+
+    /// Loads the dwords that all lanes share.
+    pub(super) fn load_once(&mut self, transfer: &Transfer) -> Vec<Reg> {
+        let (base, dwords) = (&transfer.place.base, 0..transfer.elems_per_lane());
+        if transfer.coherent && transfer.bytes > 4 {
+            let whole = self.read(transfer, transfer.chunk(), base);
+            return dwords.map(|dword| self.out.extract(&whole, &I32.of(dword))).collect();
+        }
+        let load = |dword| {
+            let pointer = self.out.offset(base, 4 * dword);
+            let element = self.read(transfer, transfer.elem().scalar(), &pointer);
+            self.out.resize(&element, I32)
+        };
+        dwords.map(load).collect()
+    }
+
+    /// Loads a vector for each dword.
+    pub(super) fn load(&mut self, transfer: &Transfer) -> Vec<Reg> {
+        match &transfer.place.lanes {
+            Lanes::Fixed(offsets) => self.load_fixed(transfer, offsets),
+            Lanes::Indexed(..) => self.if_contiguous(transfer, Self::load, Self::gather),
+        }
+    }
+
+    fn load_fixed(&mut self, transfer: &Transfer, offsets: &[i64]) -> Vec<Reg> {
+        let (base, elem, (low, high)) = (&transfer.place.base, transfer.elem(), bounds(offsets));
+        let (size, span) = (elem.scalar().bytes(), high - low + transfer.bytes);
+        let is_compact = span <= i64::from(self.width) * (2 * transfer.bytes).max(4);
+        if is_compact && offsets.iter().all(|offset| offset % size == 0) {
+            let start = self.out.offset(base, low);
+            let whole = self.read(transfer, elem.by((span / size) as u32), &start);
+            return self.split_dwords(transfer, &[whole], offsets.iter().map(|offset| (offset - low) / size));
+        }
+        let mut chunks = Vec::new();
+        for &offset in offsets {
+            let pointer = self.out.offset(base, offset);
+            chunks.push(self.read(transfer, transfer.chunk(), &pointer));
+        }
+        if transfer.bytes <= 4 {
+            chunks = vec![self.out.build(&chunks)];
+        }
+        self.split_lanes(transfer, &chunks)
+    }
+
+    /// A vector for each dword, given where each lane starts among the elements of `sources`.
+    fn split_dwords(
+        &mut self,
+        transfer: &Transfer,
+        sources: &[Reg],
+        starts: impl Iterator<Item = i64> + Clone,
+    ) -> Vec<Reg> {
+        let whole = [self.out.concatenate(sources)];
+        let dword = |dword| {
+            let narrow = self.out.pick(&whole, starts.clone().map(|start| start + dword));
+            self.out.resize(&narrow, I32)
+        };
+        (0..transfer.elems_per_lane()).map(dword).collect()
+    }
+
+    /// A vector for each dword, from data that is laid out lane after lane.
+    fn split_lanes(&mut self, transfer: &Transfer, sources: &[Reg]) -> Vec<Reg> {
+        let step = transfer.elems_per_lane();
+        self.split_dwords(transfer, sources, (0..self.width.into()).map(move |lane: i64| lane * step))
+    }
+
+    /// Tests at run time whether indexed lanes all take part and are next to each other, as they often are.
+    fn if_contiguous(
+        &mut self,
+        transfer: &Transfer,
+        contiguous: impl FnOnce(&mut Self, &Transfer) -> Vec<Reg>,
+        scattered: impl FnOnce(&mut Self, &Transfer) -> Vec<Reg>,
+    ) -> Vec<Reg> {
+        let Lanes::Indexed(index, scale) = &transfer.place.lanes else { return contiguous(self, transfer) };
+        if transfer.bytes % scale != 0 {
+            return scattered(self, transfer);
+        }
+        let offsets: Vec<_> = (0..self.width.into()).map(|lane: i64| lane * transfer.bytes).collect();
+        let first = self.out.extract(index, &I32.of(0));
+        let expected = self.out.splat(&first, self.width);
+        let expected =
+            self.out.binary("add", &expected, &index.ty.elem.list(offsets.iter().map(|offset| offset / scale)));
+        let same = self.out.compare("eq", index, &expected);
+        let same = self.mask_from(&same);
+        let same = transfer.mask.as_ref().map_or(same.clone(), |mask| self.out.binary("and", &same, mask));
+        let all = self.all(&same);
+        let contiguous = |this: &mut Self| {
+            let base = this.out.element(&transfer.place.base, &first, *scale);
+            contiguous(
+                this,
+                &Transfer { place: Place { base, lanes: Lanes::Fixed(offsets) }, mask: None, ..transfer.clone() },
+            )
+        };
+        self.choose(&all, Odds::Unknown, contiguous, |this| scattered(this, transfer))
+    }
+
+    fn gather(&mut self, transfer: &Transfer) -> Vec<Reg> {
+        let Lanes::Indexed(index, scale) = &transfer.place.lanes else { unreachable!("fixed lanes need no gather") };
+        if transfer.bytes > 8 || transfer.coherent {
+            self.for_each_lane(transfer, |this, lane, pointer| {
+                let (chunk, slot) =
+                    (this.read(transfer, transfer.chunk(), pointer), this.slot(DATA, lane, transfer.bytes));
+                this.out.store(&chunk, &slot, Heap::Own);
+            });
+            let all = transfer.elem().by(self.width * transfer.elems_per_lane() as u32);
+            let all = self.out.get(all, &self.memory.staging, DATA);
+            let all = self.out.define(all.ty, format_args!("freeze {all}"));
+            return self.split_lanes(transfer, &[all]);
+        }
+        let flags = transfer.mask.as_ref().map_or(I1.by(self.width).of(1), |mask| self.flags(mask));
+        let (pointers, ty) =
+            (self.out.element(&transfer.place.base, index, *scale), if transfer.bytes == 8 { I64 } else { I32 });
+        let ty = ty.by(self.width);
+        let words = self.out.intrinsic("masked.gather", ty, &[&pointers, &flags, &ty.of(0)]);
+        match transfer.bytes {
+            8 => {
+                let dwords = self.out.reinterpret(&words, I32.by(2 * self.width));
+                self.split_lanes(transfer, &[dwords])
+            }
+            4 => vec![words],
+            bytes => vec![self.out.binary_imm("and", &words, (1 << (8 * bytes)) - 1)],
+        }
+    }
+
+    /// Stores one value for each dword.
+    pub(super) fn store(&mut self, transfer: &Transfer, data: &[Value]) {
+        let narrow = |this: &mut Self, dword: Reg| this.out.resize(&dword, transfer.elem());
+        if is_one_address(transfer) && data.iter().all(|&value| self.plan.classes[value].is_flat()) {
+            let dwords: Vec<_> = data.iter().map(|&value| self.own(value)).collect();
+            let chunk = if let [only] = &dwords[..] { narrow(self, only.clone()) } else { self.out.build(&dwords) };
+            return self.write(transfer, &chunk, &transfer.place.base);
+        }
+        let mut vectors = Vec::new();
+        for &value in data {
+            let dwords = self.vector(value);
+            vectors.push(narrow(self, dwords));
+        }
+        let by_lane = self.interleave(&vectors);
+        let fixed = |this: &mut Self, transfer: &Transfer| {
+            this.store_fixed(transfer, &by_lane);
+            Vec::new()
+        };
+        self.if_contiguous(transfer, fixed, |this, transfer| {
+            this.scatter(transfer, &by_lane);
+            Vec::new()
+        });
+    }
+
+    fn store_fixed(&mut self, transfer: &Transfer, by_lane: &Reg) {
+        let Lanes::Fixed(offsets) = &transfer.place.lanes else { unreachable!("the lanes are fixed") };
+        let (low, step) = (bounds(offsets).0, transfer.elems_per_lane());
+        let lane_at = |place: i64| offsets.iter().position(|&offset| offset == low + place * transfer.bytes);
+        let Some(lanes) = (0..self.width.into()).map(lane_at).collect::<Option<Vec<_>>>() else {
+            return self.scatter(transfer, by_lane);
+        };
+        let elements = || lanes.iter().flat_map(|&lane| (0..step).map(move |part| (lane as i64, part)));
+        let data = self.out.pick(std::slice::from_ref(by_lane), elements().map(|(lane, part)| lane * step + part));
+        let start = self.out.offset(&transfer.place.base, low);
+        let Some(mask) = &transfer.mask else { return self.write(transfer, &data, &start) };
+        let flags = |this: &mut Self| {
+            let spread = this.out.pick(std::slice::from_ref(mask), elements().map(|(lane, _)| lane));
+            this.flags(&spread)
+        };
+        if self.plan.simd == Simd::Avx512 && !transfer.coherent {
+            let flags = flags(self);
+            self.out.line(format_args!("call void @llvm.masked.store({data}, ptr align 1 {}, {flags})", start.name));
+        } else if transfer.heap == Heap::Global {
+            // AVX2's masked store is as slow as a loop on AMD's processors, and other threads may own the rest.
+            let all = self.all(mask);
+            let whole = |this: &mut Self| {
+                this.write(transfer, &data, &start);
+                Vec::new()
+            };
+            self.choose(&all, Odds::Likely, whole, |this| {
+                this.scatter(transfer, by_lane);
+                Vec::new()
+            });
+        } else {
+            let (flags, old) = (flags(self), self.read(transfer, data.ty, &start));
+            let merged = self.out.select(&flags, &data, &old);
+            self.write(transfer, &merged, &start);
+        }
+    }
+
+    fn scatter(&mut self, transfer: &Transfer, by_lane: &Reg) {
+        self.out.put(by_lane, &self.memory.staging, DATA);
+        self.for_each_lane(transfer, |this, lane, pointer| {
+            let slot = this.slot(DATA, lane, transfer.bytes);
+            let chunk = this.out.load(transfer.chunk(), &slot, Heap::Own);
+            this.write(transfer, &chunk, pointer);
+        });
+    }
+
+    /// Gives the old contents.
+    pub(super) fn atomic(&mut self, transfer: &Transfer, op: AtomicOp, access: Value) -> Reg {
+        let operands = &self.plan.function[access].args[2..];
+        let ty = self.own_ty(access);
+        if op == AtomicOp::Add && is_one_address(transfer) && !self.plan.is_read(access) {
+            let mut addends = self.vector(operands[0]);
+            if let Some(mask) = &transfer.mask {
+                let flags = self.flags(mask);
+                addends = self.out.select(&flags, &addends, &ty.of(0));
+            }
+            let sum = self.out.intrinsic("vector.reduce.add", ty.elem.scalar(), &[&addends]);
+            self.update(transfer.heap, op, &transfer.place.base, &[sum]);
+            return ty.of(0);
+        }
+        let rows = || (0..).map(|row| DATA + row * ROW_BYTES).zip(operands);
+        for (row, &operand) in rows().filter(|(_, operand)| !self.plan.classes[**operand].is_flat()) {
+            let lanes = self.vector(operand);
+            self.out.put(&lanes, &self.memory.staging, row);
+        }
+        let is_read = self.plan.is_read(access);
+        self.for_each_lane(transfer, |this, lane, pointer| {
+            let element = |(row, &operand): (i64, &Value)| {
+                if this.plan.classes[operand].is_flat() {
+                    return this.own(operand);
+                }
+                let slot = this.slot(row, lane, transfer.bytes);
+                this.out.load(ty.elem.scalar(), &slot, Heap::Own)
+            };
+            let elements: Vec<_> = rows().map(element).collect();
+            let old = this.update(transfer.heap, op, pointer, &elements);
+            if is_read {
+                let slot = this.slot(RESULTS, lane, transfer.bytes);
+                this.out.store(&old, &slot, Heap::Own);
+            }
+        });
+        let results = self.out.get(ty, &self.memory.staging, RESULTS);
+        self.out.define(ty, format_args!("freeze {results}"))
+    }
+
+    /// One lane's atomic. LDS has only one thread, and needs no lock.
+    fn update(&mut self, heap: Heap, op: AtomicOp, pointer: &Reg, operands: &[Reg]) -> Reg {
+        let (operand, ty) = (&operands[0], operands[0].ty);
+        let format = if ty.elem == I64 { Format::F64 } else { Format::F32 };
+        if heap == Heap::Global {
+            if op == AtomicOp::CompareSwap {
+                let pair =
+                    self.out.define(ty, format_args!("cmpxchg {pointer}, {}, {operand} seq_cst seq_cst", operands[1]));
+                return self.out.define(ty, format_args!("extractvalue {{{ty}, i1}} {}, 0", pair.name));
+            }
+            let (name, operand) = match integer_atomic(op) {
+                Some((_, name)) => (name, operand.clone()),
+                None if op == AtomicOp::FAdd => ("fadd", self.as_float(operand, format)),
+                None => ("xchg", operand.clone()),
+            };
+            let old = self.out.define(operand.ty, format_args!("atomicrmw {name} {pointer}, {operand} seq_cst"));
+            return self.as_bits(&old);
+        }
+        let old = self.out.load(ty, pointer, heap);
+        let new = match integer_atomic(op) {
+            Some((op, _)) => self.integer(op, &old, operand),
+            None if op == AtomicOp::FAdd => {
+                let (a, b) = (self.as_float(&old, format), self.as_float(operand, format));
+                let sum = self.out.binary("fadd", &a, &b);
+                self.as_bits(&sum)
+            }
+            None if op == AtomicOp::CompareSwap => {
+                let matches = self.out.compare("eq", &old, &operands[1]);
+                self.out.select(&matches, operand, &old)
+            }
+            None => operand.clone(),
+        };
+        self.out.store(&new, pointer, heap);
+        old
+    }
+
+    /// A lane's place in a row of the staging area.
+    fn slot(&mut self, row: i64, lane: &Reg, bytes: i64) -> Reg {
+        let row = self.out.offset(&self.memory.staging, row);
+        self.out.element(&row, lane, bytes)
+    }
+
+    /// The number of trailing zeros.
+    pub(super) fn lowest_bit(&mut self, bits: &Reg) -> Reg {
+        self.out.intrinsic("cttz", bits.ty, &[bits, &I1.of(0)])
+    }
+
+    /// Runs `body` with the index and the address of each lane that takes part, in order.
+    fn for_each_lane(&mut self, transfer: &Transfer, mut body: impl FnMut(&mut Self, &Reg, &Reg)) {
+        let unrolled = transfer.mask.is_none() && self.plan.is_small();
+        let base = &transfer.place.base;
+        let (index, scale) = match &transfer.place.lanes {
+            Lanes::Fixed(offsets) if unrolled => {
+                for (lane, &offset) in (0..).zip(offsets) {
+                    let pointer = self.out.offset(base, offset);
+                    body(self, &I32.of(lane), &pointer);
+                }
+                return;
+            }
+            Lanes::Fixed(offsets) => (I32.list(offsets.iter().copied()), 1),
+            Lanes::Indexed(index, scale) => (index.clone(), *scale),
+        };
+        self.out.put(&index, &self.memory.staging, INDICES);
+        let mut visit = |this: &mut Self, lane: &Reg| {
+            let ty = index.ty.elem.scalar();
+            let slot = this.slot(INDICES, lane, ty.bytes());
+            // Left to itself, LLVM extracts the lanes from the register, which takes more work than a load.
+            let index = this.out.define(ty, format_args!("load volatile {ty}, {slot}, align 4"));
+            let pointer = this.out.element(base, &index, scale);
+            body(this, lane, &pointer);
+        };
+        if unrolled {
+            return (0..self.width.into()).for_each(|lane| visit(self, &I32.of(lane)));
+        }
+        let (left, top) = (self.out.variable(I32.scalar()), self.out.label());
+        let bits = transfer.mask.as_ref().map_or(I32.of((1 << self.width) - 1), |mask| self.mask_bits(mask));
+        self.out.put(&bits, &left, 0);
+        self.out.enter(top);
+        let (bits, end) = (self.out.get(I32.scalar(), &left, 0), self.out.label());
+        let more = self.out.compare_imm("ne", &bits, 0);
+        self.out.require(&more, end, Odds::Likely);
+        let lane = self.lowest_bit(&bits);
+        visit(self, &lane);
+        let below = self.out.binary_imm("add", &bits, -1);
+        let rest = self.out.binary("and", &bits, &below);
+        self.out.put(&rest, &left, 0);
+        self.out.jump(top);
+        self.out.start(end);
+    }
+}
+
+fn is_one_address(transfer: &Transfer) -> bool {
+    matches!(&transfer.place.lanes, Lanes::Fixed(offsets) if offsets.iter().all(|&offset| offset == 0))
+}

@@ -1,0 +1,120 @@
+//! Which accesses could tell that a wave's slices run one after another, and not in lock step.
+
+use smallvec::SmallVec;
+use wavelift_ir::{AtomicOp, Block, Cfg, Function, Op, Space, Value};
+
+use super::Geometry;
+use super::address::{Address, access_bytes};
+use super::class::{Class, Classes, is_once_per_wave};
+
+/// An access that other lanes can see.
+pub struct Footprint {
+    space: Space,
+    writes: bool,
+    /// Set for an atomic whose order does not matter among those of the same kind.
+    commutes_as: Option<(AtomicOp, i64)>,
+    address: Address,
+    /// For each slice, the bytes that it touches, counted from the sum of the terms in lane 0.
+    extents: Option<SmallVec<[(i64, i64); 8]>>,
+}
+
+/// The footprint of each access, by value.
+pub struct Hazards(Vec<Option<Footprint>>);
+
+impl Hazards {
+    /// `classes` must be those for slices as wide as the wave.
+    pub fn new(function: &Function, cfg: &Cfg, classes: &Classes, geometry: Geometry) -> Self {
+        let mut footprints: Vec<_> = function.values.iter().map(|_| None).collect();
+        let (insts, is_read) =
+            (cfg.order.iter().flat_map(|&block| &function[block].insts), super::read_values(function));
+        for &value in insts.filter(|_| geometry.slices() > 1) {
+            let op = function[value].op;
+            let space = match op.space() {
+                None | Some(Space::Private) => continue,
+                Some(Space::Constant) if classes[value] == Class::Group || is_once_per_wave(op) => continue,
+                // Each slice repeats it, and the kernel may write there afterwards.
+                Some(Space::Constant) => Space::Global,
+                Some(space) => space,
+            };
+            let (address, bytes) = (Address::of(function, classes, value), access_bytes(function, value));
+            let extent = |slice: &[i64]| {
+                let (low, high) = super::bounds(slice);
+                (low.wrapping_add(address.constant), (high + bytes).wrapping_add(address.constant))
+            };
+            let offsets = address.offsets(classes, geometry.wave_size);
+            let extents = offsets.map(|offsets| offsets.chunks(geometry.width as usize).map(extent).collect());
+            let commutes_as = match op {
+                Op::Atomic(op, _) if !is_read[value.index()] && commutes(op) => Some((op, bytes)),
+                _ => None,
+            };
+            let writes = !matches!(op, Op::Load(_));
+            footprints[value.index()] = Some(Footprint { space, writes, commutes_as, address, extents });
+        }
+        Self(footprints)
+    }
+
+    /// The footprint of an instruction, if it has one.
+    pub fn get(&self, value: Value) -> Option<&Footprint> {
+        self.0.get(value.index())?.as_ref()
+    }
+}
+
+fn commutes(op: AtomicOp) -> bool {
+    use AtomicOp::*;
+    matches!(op, Add | Sub | And | Or | Xor | UMin | UMax | SMin | SMax)
+}
+
+impl Footprint {
+    /// Whether it matters that an early slice makes the `later` access before a late slice makes this one.
+    /// `is_fixed` tells which values are the same at both.
+    fn conflicts(&self, later: &Self, is_fixed: impl Fn(Value) -> bool) -> bool {
+        let may_meet = self.space == later.space || self.space == Space::Flat || later.space == Space::Flat;
+        if !may_meet || !(self.writes || later.writes) || self.commutes_as.is_some_and(|k| later.commutes_as == Some(k))
+        {
+            return false;
+        }
+        let terms = &self.address.terms;
+        match (&self.extents, &later.extents) {
+            (Some(own), Some(other)) if *terms == later.address.terms && terms.iter().all(|t| is_fixed(t.value)) => (0
+                ..own.len())
+                .any(|late| other[..late].iter().any(|early| early.0 < own[late].1 && own[late].0 < early.1)),
+            _ => true,
+        }
+    }
+}
+
+/// The accesses of a strip or a loop.
+#[derive(Default)]
+pub struct Accesses<'a> {
+    reads: Vec<&'a Footprint>,
+    writes: Vec<&'a Footprint>,
+}
+
+impl<'a> Accesses<'a> {
+    /// Past this many writes, comparing each pair would take quadratic time.
+    const MOST_WRITES: usize = 64;
+
+    pub fn add(&mut self, access: &'a Footprint) {
+        if access.writes { &mut self.writes } else { &mut self.reads }.push(access);
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &'a Footprint> {
+        self.writes.iter().chain(&self.reads).copied()
+    }
+
+    /// Whether all slices must have made these accesses before any makes the `later` one.
+    pub fn must_precede(&self, later: &Footprint) -> bool {
+        self.conflict(later, |_| true)
+    }
+
+    /// Whether, as the body of a loop, they must keep in step from one iteration to the next.
+    pub fn conflict_in_loop(&self, defining_blocks: &[Option<Block>], in_loop: impl Fn(Block) -> bool) -> bool {
+        self.iter().any(|later| self.conflict(later, |value| !defining_blocks[value.index()].is_some_and(&in_loop)))
+    }
+
+    fn conflict(&self, later: &Footprint, is_fixed: impl Fn(Value) -> bool) -> bool {
+        let reads = if later.writes { &self.reads[..] } else { &[] };
+        self.writes.len() > Self::MOST_WRITES
+            || self.writes.iter().chain(reads).any(|own| own.conflicts(later, &is_fixed))
+    }
+}
