@@ -149,7 +149,7 @@ impl Toolchain {
         contained(|| {
             let (function, key) = (kernel.function(), self.key(kernel, shape));
             self.dump(kernel, shape, "ir", || function.to_string().into());
-            let module = translate(function, shape, self.options.simd)?;
+            let module = wavelift_jit::translate(function, shape, self.options.simd);
             self.dump(kernel, shape, "ll", || module.text.clone().into());
             let request = Request {
                 text: module.text,
@@ -215,8 +215,4 @@ impl Toolchain {
             self.warn(format_args!("cannot write {path:?}: {error}"));
         }
     }
-}
-
-fn translate(_: wavelift_ir::Function, _: [u32; 3], _: Simd) -> Result<wavelift_jit::abi::Module, String> {
-    Err("this build has no lowering to LLVM".into())
 }
