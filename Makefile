@@ -16,7 +16,7 @@ CONFORMANCE = cargo run --quiet -p wavelift-e2e --bin conformance -- $(ARGS)
 COMMA := ,
 PYTHON_FILES := $(shell git ls-files '*.py' 2>/dev/null)
 
-.PHONY: all build demo test lint random-kernels test-hip conformance bench clean
+.PHONY: all build demo test lint random-kernels decoder-check library-check instruction-table opcode-table test-hip conformance bench clean
 .NOTPARALLEL:
 
 all: build
@@ -67,6 +67,22 @@ conformance: build
 bench: build
 	@$(APT_INSTALL) $(HIP_PACKAGES) $(KERNEL_PACKAGES)
 	WAVELIFT=$(WAVELIFT) OUT=$(TARGET)/bench bench/run $(ARGS)
+
+decoder-check:
+	@$(APT_INSTALL) llvm-22
+	VARIATIONS=300 cargo test -p wavelift-isa --test llvm_mc -- --nocapture
+
+library-check:
+	@$(APT_INSTALL) llvm-22
+	cargo run --release -p wavelift-coverage -- libraries $(ARGS)
+
+instruction-table:
+	cargo run -p wavelift-coverage -- opcodes docs/instructions.md
+
+opcode-table:
+	@$(APT_INSTALL) llvm-22 python3
+	crates/isa/tools/generate_opcodes.py > crates/isa/opcodes.new
+	mv crates/isa/opcodes.new crates/isa/opcodes.txt
 
 clean:
 	cargo clean

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
+use std::hint::black_box;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashSet;
 use wavelift_codeobject::{CodeObject, container};
@@ -143,7 +145,13 @@ pub fn check(paths: &[PathBuf], kernel_stride: usize) -> Result {
     println!(
         "| Target | Wave | Code objects | Instructions | Distinct encodings | Kernels lifted whole | Problems |\n|---|--:|--:|--:|--:|--:|--:|"
     );
+    let (mut decoded, mut decoding_time) = (0, Duration::ZERO);
     for (&(target, wave_size), corpus) in &mut corpora {
+        let (start, mut code) = (Instant::now(), &corpus.distinct[..]);
+        while let Ok(instruction) = black_box(&decode(target, wave_size, code)) {
+            (decoded, code) = (decoded + 1, &code[instruction.size.into()..]);
+        }
+        decoding_time += start.elapsed();
         corpus.check(target, wave_size)?;
         let (distinct, problems) = (corpus.seen.len(), corpus.problems.values().map(|problem| problem.0).sum::<u64>());
         println!(
@@ -154,6 +162,7 @@ pub fn check(paths: &[PathBuf], kernel_stride: usize) -> Result {
             corpus.lifted_kernels
         );
     }
+    println!("\nDecoded {:.1} million instructions a second.", f64::from(decoded) / decoding_time.as_secs_f64() / 1e6);
     for ((target, _), corpus) in &corpora {
         corpus
             .problems

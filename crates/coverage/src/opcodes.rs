@@ -31,6 +31,13 @@ fn variations(sample: [u8; 20]) -> impl Iterator<Item = [u8; 20]> {
     SETTINGS.into_iter().map(move |bits| std::array::from_fn(|i| sample[i] | bits.unbounded_shr(8 * i as u32) as u8))
 }
 
+/// Leaves out images, and what only graphics and ray tracing use.
+fn is_for_compute(instruction: &Instruction) -> bool {
+    const GRAPHICS: [&str; 5] = ["screen_partition", "ordered_count", "ordered_add", "gs_reg", "bvh_stack"];
+    !matches!(instruction.op.unit(), Unit::Image | Unit::Graphics)
+        && !GRAPHICS.iter().any(|word| instruction.op.name().contains(word))
+}
+
 /// Each compute mnemonic of a target, and whether it lifts in all its encodings at every wave size.
 fn support(target: Target) -> BTreeMap<&'static str, bool> {
     let mut support = BTreeMap::new();
@@ -40,7 +47,7 @@ fn support(target: Target) -> BTreeMap<&'static str, bool> {
         let decoded = variations(sample).filter_map(|bytes| Some((decode(target, wave_size, &bytes).ok()?, bytes)));
         let mut decoded = decoded.peekable();
         let Some((first, _)) = decoded.peek().cloned() else { continue };
-        if matches!(first.op.unit(), Unit::Image | Unit::Graphics) {
+        if !is_for_compute(&first) {
             continue;
         }
         let lifts = |(instruction, bytes): (Instruction, [u8; 20])| {

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Prints opcodes.txt, by showing every opcode to LLVM 22's disassembler and seeing what each field changes.
 
-Usage: crates/isa/tools/generate_opcodes.py > crates/isa/opcodes.txt
+`make opcode-table` runs it.
 """
 
 import ctypes
