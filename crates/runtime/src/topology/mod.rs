@@ -158,7 +158,16 @@ impl Topology {
             let pci = info.pci.or_else(|| unused.next()).expect("domains do not run out");
             let isa = info.target.with_gpu_defaults();
             let nearest_cpu = nodes.iter().position(|(node, _)| Some(node.numa_node) == info.numa_node).unwrap_or(0);
-            Some(Gpu { device, info: info.clone(), isa, pci, uuid: uuid(pci, isa), nearest_cpu })
+            // Programs divide by the clock.
+            let clock_mhz = if info.clock_mhz == 0 { nodes[nearest_cpu].0.clock_mhz } else { info.clock_mhz };
+            Some(Gpu {
+                device,
+                info: DeviceInfo { clock_mhz, ..info.clone() },
+                isa,
+                pci,
+                uuid: uuid(pci, isa),
+                nearest_cpu,
+            })
         };
         let mut gpus: Vec<_> = devices.iter().enumerate().map(gpu).collect();
         let uuids: Vec<_> = gpus.iter().flatten().map(|gpu| gpu.uuid.clone()).collect();
