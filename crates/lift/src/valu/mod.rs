@@ -98,7 +98,9 @@ impl<'a, 'k> Alu<'a, 'k> {
             _ if stem.contains("_mix") => self.mixed(),
             _ => {
                 let result = self.element()?;
-                self.write(result, self.types[0])
+                // These are named for the elements that they read, and give a whole dword.
+                let is_whole = matches!(stem, "sad" | "sad_hi" | "msad" | "lerp");
+                self.write(result, if is_whole { Type::B32 } else { self.types[0] })
             }
         }
     }

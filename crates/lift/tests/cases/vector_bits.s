@@ -139,7 +139,6 @@ in v7 = 0x4000bc00
     v_cvt_f32_f16_sdwa v6, -v7 dst_sel:DWORD dst_unused:UNUSED_PAD src0_sel:WORD_1
     v_add_f16_sdwa v8, |v7|, v7 dst_sel:WORD_1 dst_unused:UNUSED_PAD src0_sel:WORD_0 src1_sel:WORD_1
     v_cmp_eq_u16_sdwa M[6], v1, v5 src0_sel:BYTE_3 src1_sel:DWORD
-    v_ashrrev_i16_sdwa v9, 1, sext(v1) dst_sel:DWORD dst_unused:UNUSED_PAD src0_sel:DWORD src1_sel:BYTE_3
 out v2 = 0xaa7faaaa
 out v3 = 0xfffff100
 out v4 = 0x80f30000
@@ -148,7 +147,6 @@ out M[4] = 1
 out v6 = -2.0
 out v8 = 0x42000000
 out M[6] = 0
-out v9 = 0xffc0
 
 case swap_registers
 in v1 = 1

@@ -167,7 +167,7 @@ set float_denorm_mode_32 = 0
 in v1 = 0.375, -0.0, 0x00800000
     v_add_f32 v2, v1, v1 mul:4
     v_mul_f32 v3, v1, 1.0 div:2
-    v_add_f32 v4, v1, v1 mul:2 clamp
+    v_add_f32 v4, v1, v1 clamp mul:2
 out v2 = 3.0, 0, 0x02000000
 out v3 = 0.1875, 0, 0
 out v4 = 1.0, 0, 0x01800000

@@ -107,6 +107,7 @@ pub fn assemble(cases: &[&Case], target: Target, wave_size: WaveSize) -> Result<
     std::fs::write(&input, specialise(&source, target, wave_size)).expect("the source is written");
     let mut command = Command::new("llvm-mc-22");
     command.args(["-triple=amdgcn-amd-amdhsa", "-filetype=obj", &format!("-mcpu={target}")]);
+    command.args((target.generation() >= wavelift_isa::Generation::Gfx11).then_some("-mattr=+real-true16"));
     command.arg(format!("-mattr=+wavefrontsize{}", wave_size.lanes())).arg(&input).arg("-o").arg(&output);
     let outcome = command.output().expect("llvm-mc-22 is installed");
     if !outcome.status.success() {
