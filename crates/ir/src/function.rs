@@ -185,6 +185,13 @@ impl Function {
         })
     }
 
+    /// Takes all values away, constants and inputs too, for a pass that writes the blocks anew.
+    pub fn take_values(&mut self) -> Vec<Inst> {
+        self.leaves.clear();
+        let room = Vec::with_capacity(self.values.len());
+        std::mem::replace(&mut self.values, room)
+    }
+
     /// Whether it is a constant or an input, and so belongs to no block.
     pub fn is_leaf(&self, value: Value) -> bool {
         matches!(self[value].op, Op::Const(_) | Op::Input(_))

@@ -10,17 +10,23 @@
 
 mod build;
 mod cfg;
+mod clean;
 pub mod eval;
 pub mod expand;
 mod function;
 mod matrix;
 mod op;
+mod parse;
 mod print;
 mod uniformity;
+mod verify;
 
 pub use build::{Append, Build};
 pub use cfg::{Cfg, Loop};
+pub use clean::Replacements;
 pub use function::{Args, Block, BlockData, Function, Inst, Stop, Terminator, Value};
 pub use matrix::{Element, Matrix, Slot};
 pub use op::*;
+pub use parse::ParseError;
 pub use uniformity::Uniformity;
+pub use verify::VerifyError;

@@ -1,7 +1,6 @@
 //! The meaning of each AMD GPU instruction, as wave IR. `docs/lifting.md` explains the method.
 
 mod bits;
-mod clean;
 mod entry;
 mod flow;
 mod fold;
@@ -73,9 +72,9 @@ impl Module {
 /// only if a wave gets there.
 pub fn lift(kernel: &Kernel) -> Function {
     let mut function = flow::lift(kernel);
-    clean::clean(&mut function);
+    function.clean();
     if masks::recover(&mut function) {
-        clean::clean(&mut function);
+        function.clean();
     }
     function
 }

@@ -4,9 +4,8 @@
 //! as numbers. Here each `LaneBit`, and each test of a mask against zero, gets a `Bool` copy of what computes it.
 
 use rustc_hash::FxHashMap;
-use wavelift_ir::{Args, BitOp, Block, Function, Inst, IntOp, Op, Predicate, Type, Value};
+use wavelift_ir::{Args, BitOp, Block, Function, Inst, IntOp, Op, Predicate, Replacements, Type, Value};
 
-use crate::clean::Replacements;
 use crate::fold::{argument_of, known_mask};
 
 /// A number, whole or as two halves.
