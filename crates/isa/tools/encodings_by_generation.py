@@ -86,7 +86,10 @@ def memory_encodings(processor: str, generation: int) -> list[Encoding]:
         return [
             *encodings,
             Encoding("Smem", opcodes(0xF400_0000, 13, 64), [*smem, field("Offset", 32)]),
-            *(Encoding(name, opcodes(0xEC00_0000 | i << 24, 14, 256), flat, variants) for i, name in enumerate(segments)),
+            *(
+                Encoding(name, opcodes(0xEC00_0000 | i << 24, 14, 256), flat, variants)
+                for i, name in enumerate(segments)
+            ),
             Encoding("Buffer", opcodes(0xC400_0000 | 1 << 55, 14, 256), buffer, [1 << 62, 0, 1 << 62 | returns]),
             Encoding("Image", opcodes(0xD000_0000, 14, 256), [vdata, vaddr, resource], [1 << 22, 15 << 22 | 16]),
             Encoding("Sample", opcodes(0xE440_0000, 14, 256), [vdata, vaddr, resource, field("Sampler", 55)]),

@@ -9,11 +9,16 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass
 
-from encodings_by_generation import Encoding, memory_encodings, scalar_encodings, vector_encodings
+from encodings_by_generation import (
+    Encoding,
+    memory_encodings,
+    scalar_encodings,
+    vector_encodings,
+)
 from names import GRAPHICS, canonical_name, immediate_role, mnemonic_flags
 
 #: One processor for each distinct opcode list: the `opcodes` column in src/target.rs.
-PROCESSORS = "900 904 906 908 90a 942 950 1010 1011 1013 1030 1100 1150 1200".split()
+PROCESSORS = ["900", "904", "906", "908", "90a", "942", "950", "1010", "1011", "1013", "1030", "1100", "1150", "1200"]
 SHORT_VECTOR = ("Vop1", "Vop2", "Vopc")
 IMAGE = ("Image", "Sample")
 LITERAL = 0x1234_5678
@@ -111,7 +116,9 @@ class Probe:
             role = "Src0"
         elif role == "Dst" and name == "Smem" and operand[0] != "s":
             role = "Immediate"
-        elif role == "Dst" and name in ("Smem", "Buffer", "TypedBuffer", *IMAGE) and re.search("store|atomic", mnemonic):
+        elif (
+            role == "Dst" and name in ("Smem", "Buffer", "TypedBuffer", *IMAGE) and re.search("store|atomic", mnemonic)
+        ):
             role = "Data"
         elif role == "Dst" and name.startswith("Vop") and operand[0] == "s":
             role = "MaskDst" if mnemonic.startswith("v_cmp") else "ScalarDst"

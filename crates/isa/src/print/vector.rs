@@ -4,7 +4,7 @@ use std::fmt::{self, Formatter};
 
 use super::{Separator, write_flags, write_joined, write_nonzero, write_operand};
 use crate::table::{Encoding, Flag, Role, Slot};
-use crate::{Detail, Dpp, DppControl, Instruction, Matrix, Operand, OutputScale, Part, Rest, Source};
+use crate::{Constant, Detail, Dpp, DppControl, Instruction, Matrix, Operand, OutputScale, Part, Rest, Source, Type};
 
 pub fn print(f: &mut Formatter<'_>, inst: &Instruction) -> fmt::Result {
     let (shape, modifiers) = (inst.shape(), inst.modifiers);
@@ -60,7 +60,13 @@ fn write_operands(f: &mut Formatter<'_>, inst: &Instruction, sources: &[Source])
             }
             Role::MaskDst => write!(f, "{}", inst.mask_dst.ok_or(fmt::Error)?),
             Role::Literal => write!(f, "{}", sources.next().ok_or(fmt::Error)?.operand),
-            _ if listed => write_operand(f, sources.next().ok_or(fmt::Error)?.operand, slot),
+            _ if listed => match sources.next().ok_or(fmt::Error)?.operand {
+                // A packed `f16` literal could be an inline constant if its high half is zero.
+                literal @ Operand::Constant(Constant::Literal(..=0xc400)) if inst.op.types() == [Type::F16] => {
+                    write_operand(f, literal, &Slot { narrow: true, ..*slot })
+                }
+                operand => write_operand(f, operand, slot),
+            },
             _ => write_source(f, sources.next().ok_or(fmt::Error)?, slot),
         }?;
     }
