@@ -12,8 +12,8 @@ use std::{fs, io};
 use wavelift_backend::Settings;
 use wavelift_cache::{Cache, Key};
 use wavelift_jit::abi::{LLVM_PASSES, Layout, Simd};
+use wavelift_llvm_client::Helper;
 use wavelift_llvm_client::protocol::{HOST_CPU, Request};
-use wavelift_llvm_client::{Error, Helper};
 
 use crate::Options;
 use crate::kernel::{Kernel, Variant};
@@ -147,6 +147,8 @@ impl Toolchain {
 
     fn compile(&self, desk: &Mutex<Desk>, kernel: &Kernel, shape: [u32; 3]) -> Result<Native, String> {
         contained(|| {
+            // A new helper loads LLVM while the kernel is translated.
+            let helper = self.helper(desk)?;
             let (function, key) = (kernel.function(), self.key(kernel, shape));
             self.dump(kernel, shape, "ir", || function.to_string().into());
             let module = wavelift_jit::translate(function, shape, self.options.simd);
@@ -158,7 +160,11 @@ impl Toolchain {
                 cpu: HOST_CPU.into(),
                 features: if self.options.simd == Simd::Avx2 { "-avx512f" } else { "" }.into(),
             };
-            let object = self.ask_llvm(desk, &request)?;
+            let object = helper.compile(&request).map_err(|error| {
+                // A refusal may have been LLVM's last words.
+                lock(desk).helpers.retain(|other| !Arc::ptr_eq(other, &helper));
+                error.to_string()
+            })?;
             self.dump(kernel, shape, "o", || object.clone());
             let native = self.load(kernel, shape, &object, module.layout)?;
             if let Some(cache) = &self.cache {
@@ -170,25 +176,18 @@ impl Toolchain {
         })?
     }
 
-    fn ask_llvm(&self, desk: &Mutex<Desk>, request: &Request) -> Result<Vec<u8>, String> {
-        let helper = {
-            let mut desk = lock(desk);
-            match desk.helpers.iter().find(|helper| Arc::strong_count(helper) == 1) {
-                Some(idle) => idle.clone(),
-                None if desk.closed => return Err("the runtime is shutting down".into()),
-                None => {
-                    let program = &self.options.helper;
-                    let helper =
-                        Helper::start(program).map_err(|error| format!("cannot start {program:?}: {error}"))?;
-                    desk.helpers.push_mut(Arc::new(helper)).clone()
-                }
+    /// An idle helper, which is the caller's until it drops the reference.
+    fn helper(&self, desk: &Mutex<Desk>) -> Result<Arc<Helper>, String> {
+        let mut desk = lock(desk);
+        match desk.helpers.iter().find(|helper| Arc::strong_count(helper) == 1) {
+            Some(idle) => Ok(idle.clone()),
+            None if desk.closed => Err("the runtime is shutting down".into()),
+            None => {
+                let program = &self.options.helper;
+                let helper = Helper::start(program).map_err(|error| format!("cannot start {program:?}: {error}"))?;
+                Ok(desk.helpers.push_mut(Arc::new(helper)).clone())
             }
-        };
-        helper.compile(request).map_err(|error: Error| {
-            // A refusal may have been LLVM's last words.
-            lock(desk).helpers.retain(|other| !Arc::ptr_eq(other, &helper));
-            error.to_string()
-        })
+        }
     }
 
     fn load(&self, kernel: &Kernel, shape: [u32; 3], object: &[u8], layout: Layout) -> Result<Native, String> {

@@ -10,6 +10,8 @@ use std::sync::atomic::{AtomicPtr, AtomicU32, Ordering};
 use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 use std::thread::{Builder, JoinHandle};
 
+use wavelift_interp::DefaultFloatMode;
+
 /// Passes recurse over long chains of instructions, and compiled kernels spill. Only what is touched costs memory.
 const STACK_BYTES: usize = 256 << 20;
 
@@ -82,8 +84,9 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Turns a panic, which is a bug in wavelift, into its message.
+/// Translates or runs a kernel, free of the client's floating-point mode. A panic, which is our bug, gives its message.
 pub(crate) fn contained<T>(body: impl FnOnce() -> T) -> Result<T, String> {
+    let _mode = DefaultFloatMode::enter();
     catch_unwind(AssertUnwindSafe(body)).map_err(|panic: Box<dyn Any + Send>| {
         let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
         text.unwrap_or("a panic").to_owned()

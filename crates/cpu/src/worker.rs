@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use wavelift_backend::{Dispatch, Fault, FaultKind};
-use wavelift_interp::{DefaultFloatMode, Device, Inputs, Memory, Progress, Scratchpad, Span, Window, Workgroup};
+use wavelift_interp::{Device, Inputs, Memory, Progress, Scratchpad, Span, Window, Workgroup};
 use wavelift_ir::Service;
 use wavelift_jit::abi::Context;
 
@@ -107,7 +107,6 @@ struct Shift<'a> {
 impl Worker {
     /// Works until nothing is left, which gives true, or until the core is needed elsewhere.
     pub fn run(&mut self, job: &Job<'_>, seat: usize, recruit: &mut dyn FnMut()) -> Outcome<bool> {
-        let _mode = DefaultFloatMode::enter();
         self.parked.clear();
         let outcome = Shift::new(self, job, recruit).and_then(|mut shift| shift.run(seat));
         self.spare.truncate(FEW_PARKED);
