@@ -27,6 +27,7 @@ pub fn header(name: &str) -> String {
 pub fn execute_function() -> String {
     let (mut out, pointer) = (Text::default(), Elem::Ptr.scalar());
     let execute = out.get(pointer, &pointer.named("%context"), field!(execute));
+    out.leave_vector_mode();
     let ok = out.define(I1.scalar(), format_args!("call zeroext i1 {}({PARAMETERS})", execute.name));
     out.line(format_args!("ret {ok}"));
     format!("{} {}", header("execute"), out.finish())

@@ -116,9 +116,10 @@ impl Emitter<'_> {
         }
         text += &callout::execute_function();
         let (cpu, bits) = if self.plan.simd == Simd::Avx2 { ("x86-64-v3", 256) } else { ("x86-64-v4", 512) };
+        // LLVM would put a `vzeroupper` at the end of each callout, and so destroy the registers that it has kept.
         text += &format!(
             "attributes #0 = {{ nounwind \"target-cpu\"=\"{cpu}\" \"tune-cpu\"=\"{cpu}\" \"probe-stack\"=\"inline-asm\" \
-             \"target-features\"=\"+fast-gather\" \"prefer-vector-width\"=\"{bits}\" \"min-legal-vector-width\"=\"{bits}\" }}\n"
+             \"target-features\"=\"+fast-gather,-vzeroupper\" \"prefer-vector-width\"=\"{bits}\" \"min-legal-vector-width\"=\"{bits}\" }}\n"
         );
         Module { text: text + &text::metadata(), layout: self.layout }
     }

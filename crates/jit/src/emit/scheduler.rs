@@ -117,6 +117,7 @@ impl Emitter<'_> {
     }
 
     fn leave(&mut self, status: Status) {
+        self.out.leave_vector_mode();
         self.out.line(format_args!("ret i32 {}", status as u32));
     }
 

@@ -249,6 +249,11 @@ impl Text {
         self.define(ty, format_args!("call {ty} @llvm.{name}({})", args.join(", ")))
     }
 
+    /// Clears the upper halves of the vector registers, which would slow the SSE code that runs next.
+    pub fn leave_vector_mode(&mut self) {
+        self.line(format_args!("call void @llvm.x86.avx.vzeroupper()"));
+    }
+
     pub fn extract(&mut self, vector: &Reg, lane: &Reg) -> Reg {
         self.define(vector.ty.elem.scalar(), format_args!("extractelement {vector}, {lane}"))
     }
