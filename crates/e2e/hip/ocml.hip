@@ -131,13 +131,15 @@ Exact inverse_erfc(Exact y) {
 __host__ __device__ int small_integer(double y) { return y > -3000 && y < 3000 ? (int)y : 7; }
 
 // One rounding, where `long double` would round twice.
-Exact quotient(Double, double x, double y) { return x / y; }
-template <class F> Exact quotient(F, Exact x, Exact y) { return x / y; }
-Exact root(Double, double x) { return std::sqrt(x); }
-template <class F> Exact root(F, Exact x) { return sqrtl(x); }
+template <class F> Exact quotient(F, Exact x, Exact y) { return F::digits == 53 ? (double)x / (double)y : x / y; }
 Exact fused(Double, double x, double y, double z) { return std::fma(x, y, z); }
 Exact fused(Single, float x, float y, float z) { return std::fma(x, y, z); }
 Exact fused(Half, Exact x, Exact y, Exact z) { return x * y + z; }
+
+// Two faults of the library itself. In ROCm 5.2 the half-precision sine tests for the wrong classes, and gives NaN for
+// finite arguments. And the denominator of the single-precision gamma overflows before the result underflows.
+template <class F> Exact sine(F, Exact x) { return F::digits == 11 && HIP_VERSION < 50300000 ? unbounded : sinl(x); }
+template <class F> Exact true_gamma(F, Exact x) { return F::digits == 24 && x < -30 ? unbounded : tgammal(x); }
 
 // clang-format off
 //    name       f32 f64 f16  reach  reference
@@ -149,7 +151,7 @@ UNARY(atan,       5,  5,  2,   8,    atanl(x))
 UNARY(atanh,      5,  5,  2,   1,    atanhl(x))
 UNARY(cbrt,       2,  2,  2,   8,    cbrtl(x))
 UNARY(rcbrt,      2,  2,  2,   8,    1 / cbrtl(x))
-UNARY(sin,        4,  4,  2,   50,   sinl(x))
+UNARY(sin,        4,  4,  2,   50,   sine(format, x))
 UNARY(cos,        4,  4,  2,   50,   cosl(x))
 UNARY(tan,        5,  5,  2,   50,   tanl(x))
 UNARY(sinpi,      4,  4,  2,   8,    sin_pi(x))
@@ -169,9 +171,9 @@ UNARY(log2,       3,  3,  2,   4,    log2l(x))
 UNARY(log10,      3,  3,  2,   4,    log10l(x))
 UNARY(log1p,      2,  2,  2,   2,    log1pl(x))
 UNARY(lgamma,     6,  4,  3,   16,   x > 0 ? lgammal(x) : unbounded)
-UNARY(tgamma,     16, 16, 4,   40,   tgammal(x))
+UNARY(tgamma,     16, 16, 4,   40,   true_gamma(format, x))
 UNARY(rsqrt,      2,  2,  1,   8,    1 / sqrtl(x))
-UNARY(sqrt,       3,  3,  1,   8,    root(format, x))
+UNARY(sqrt,       3,  3,  1,   8,    sqrtl(x))
 UNARY(ceil,       0,  0,  0,   8,    ceill(x))
 UNARY(floor,      0,  0,  0,   8,    floorl(x))
 UNARY(trunc,      0,  0,  0,   8,    truncl(x))
