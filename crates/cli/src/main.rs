@@ -1,10 +1,13 @@
 //! The `wavelift` command.
 
+mod cache;
+mod doctor;
 mod gpus;
 mod inspect;
 mod installation;
 mod run;
 mod text;
+mod topology;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -32,6 +35,9 @@ enum Command {
     /// List the GPUs that --gpu takes
     Gpus,
     Inspect(inspect::Inspect),
+    Topology(topology::Topology),
+    Cache(cache::Cache),
+    Doctor(doctor::Doctor),
     /// Print a shell's completion script
     #[command(after_help = "Example:\n  source <(wavelift completions bash)")]
     Completions {
@@ -50,6 +56,9 @@ impl Command {
             Self::Run(run) => return run.execute(),
             Self::Gpus => gpus::list(out)?,
             Self::Inspect(inspect) => return inspect.execute(out),
+            Self::Topology(topology) => topology.execute(out)?,
+            Self::Cache(cache) => cache.execute(out)?,
+            Self::Doctor(doctor) => return doctor.execute(out),
             Self::Completions { shell } => {
                 // The generator panics if a write fails.
                 let mut script = Vec::new();

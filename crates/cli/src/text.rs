@@ -40,3 +40,10 @@ pub fn write_table<const N: usize>(
     }
     Ok(())
 }
+
+/// A number of bytes in the largest binary unit that it fills.
+pub fn size(bytes: u64) -> String {
+    let power = (bytes.max(1).ilog2() / 10).min(4);
+    let amount = format!("{:.1}", bytes as f64 / (1u64 << (10 * power)) as f64);
+    format!("{} {}", amount.trim_end_matches(".0"), ["B", "KiB", "MiB", "GiB", "TiB"][power as usize])
+}

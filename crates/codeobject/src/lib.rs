@@ -7,6 +7,7 @@
 
 #[cfg(feature = "containers")]
 pub mod container;
+mod demangle;
 pub mod descriptor;
 mod elf;
 mod error;
@@ -15,6 +16,7 @@ pub mod metadata;
 mod symbols;
 mod target;
 
+pub use demangle::demangle;
 pub use descriptor::KernelDescriptor;
 pub use elf::{CodeObject, Segment};
 pub use error::{Error, ErrorKind, Result};

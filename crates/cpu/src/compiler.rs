@@ -146,6 +146,7 @@ impl Toolchain {
     }
 
     fn compile(&self, desk: &Mutex<Desk>, kernel: &Kernel, shape: [u32; 3]) -> Result<Native, String> {
+        let _compiling = wavelift_trace::compiling(kernel.source.name());
         contained(|| {
             // A new helper loads LLVM while the kernel is translated.
             let helper = self.helper(desk)?;

@@ -70,10 +70,16 @@ impl<'a> Job<'a> {
 
     /// Runs the dispatch to its end, with whatever help is worth getting.
     pub fn run(self, worker: &mut Worker) -> Result<(), Box<Fault>> {
+        let traced =
+            wavelift_trace::is_on().then(|| (std::time::Instant::now(), self.main_variant().native().is_some()));
         self.shared.pool.get().share(self.shared.threads - 1, &self, |recruit| {
             self.consider_help(self.main_variant().group_cost().unwrap_or(u64::MAX), recruit);
             self.work(worker, 0, recruit);
         });
+        if let Some((start, was_compiled)) = traced {
+            let tier = if self.main_variant().native().is_some() { "mixed" } else { "interpreted" };
+            wavelift_trace::note_run(start, if was_compiled { "compiled" } else { tier });
+        }
         self.fault.into_inner().map_or(Ok(()), Err)
     }
 

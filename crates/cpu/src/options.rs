@@ -18,7 +18,7 @@ pub struct Options {
     pub dump: Option<PathBuf>,
     /// `WAVELIFT_PERF_MAP=1`: name compiled kernels in `/tmp/perf-PID.map`, for `perf`.
     pub perf_map: bool,
-    /// The LLVM helper. The default is `wavelift-llvm` beside the library or program that holds this code.
+    /// `WAVELIFT_LLVM`: the helper. The default is `wavelift-llvm` beside the library or program that holds this code.
     pub helper: PathBuf,
 }
 
@@ -38,7 +38,8 @@ impl Options {
             }
         };
         let perf_map = variable("WAVELIFT_PERF_MAP").is_some_and(|value| value != "0");
-        Ok(Self { simd, dump: variable("WAVELIFT_DUMP").map(PathBuf::from), perf_map, helper: own_helper() })
+        let helper = variable("WAVELIFT_LLVM").map_or_else(own_helper, PathBuf::from);
+        Ok(Self { simd, dump: variable("WAVELIFT_DUMP").map(PathBuf::from), perf_map, helper })
     }
 }
 

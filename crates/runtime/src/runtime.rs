@@ -45,8 +45,13 @@ impl Runtime {
     pub fn from_env() -> Result<Self> {
         let mut settings = Settings::from_env().map_err(|error| Status::Error.because(error))?;
         settings.gpu = wavelift_program::choose_gpu((!settings.gpu_is_default).then_some(settings.gpu));
+        Self::with_visibility_from_env(&settings)
+    }
+
+    /// Starts a runtime with these settings, and the devices that `ROCR_VISIBLE_DEVICES` selects.
+    pub fn with_visibility_from_env(settings: &Settings) -> Result<Self> {
         let visible = std::env::var_os("ROCR_VISIBLE_DEVICES");
-        Self::with_backend(open_backend(&settings)?, visible.as_ref().map(|list| list.to_string_lossy()).as_deref())
+        Self::with_backend(open_backend(settings)?, visible.as_ref().map(|list| list.to_string_lossy()).as_deref())
     }
 
     /// Starts a runtime with these settings.
@@ -56,6 +61,7 @@ impl Runtime {
 
     /// Starts a runtime on `backend`. `visible` selects devices as `ROCR_VISIBLE_DEVICES` does.
     pub fn with_backend(backend: Arc<dyn Backend>, visible: Option<&str>) -> Result<Self> {
+        let backend = wavelift_trace::observed(backend);
         let topology = Arc::new(Topology::discover(backend.devices(), visible));
         let memory = Arc::new(Memory::new(backend, topology.clone()));
         let signals = Arc::new(Signals::new(memory.clone()));

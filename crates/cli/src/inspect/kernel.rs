@@ -1,16 +1,12 @@
 //! Joins a kernel's descriptor with its metadata, and checks that they agree.
 
 use std::collections::HashMap;
-use std::fmt;
 
 use regex_lite::Regex;
 use wavelift_codeobject::metadata::KernelMetadata;
-use wavelift_codeobject::{CodeObject, Kernel, Metadata, TargetId};
+use wavelift_codeobject::{CodeObject, Kernel, Metadata, TargetId, demangle};
 
 use super::occupancy::{self, Occupancy};
-
-/// A short mangled name can expand without bound. Past this many bytes it is shown as it is.
-const LONGEST_DEMANGLED_NAME: usize = 1 << 16;
 
 /// All that is shown of one kernel.
 pub struct KernelReport<'a> {
@@ -41,7 +37,7 @@ pub fn list<'a>(
     let matches = |name: &str| filter.is_none_or(|filter| filter.is_match(name));
     let reports = object.kernels().iter().filter_map(|kernel| {
         let entry = entries.get(kernel.symbol).copied();
-        let demangled = demangle(kernel.name).unwrap_or_else(|| kernel.name.to_owned());
+        let demangled = demangle(kernel.name).into_owned();
         (matches(kernel.name) || matches(&demangled)).then(|| report(kernel, entry, demangled, object.target()))
     });
     let reports = reports.collect();
@@ -117,19 +113,4 @@ fn contradictions(kernel: &Kernel, metadata: Option<&KernelMetadata>, target: &T
         found.push(format!("the arguments end at byte {end}, past the {size} of kernarg_segment_size"));
     }
     found
-}
-
-fn demangle(name: &str) -> Option<String> {
-    struct Bounded(String);
-    impl fmt::Write for Bounded {
-        fn write_str(&mut self, text: &str) -> fmt::Result {
-            self.0.push_str(text);
-            if self.0.len() > LONGEST_DEMANGLED_NAME { Err(fmt::Error) } else { Ok(()) }
-        }
-    }
-    // Without the prefix, a kernel called `f` would be read as the type `float`.
-    let symbol = cpp_demangle::Symbol::new(name.starts_with("_Z").then_some(name)?).ok()?;
-    let mut text = Bounded(String::new());
-    symbol.structured_demangle(&mut text, &cpp_demangle::DemangleOptions::new()).ok()?;
-    Some(text.0)
 }

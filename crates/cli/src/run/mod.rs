@@ -8,7 +8,8 @@ use std::io;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitCode, ExitStatus};
 
-use anyhow::anyhow;
+use anyhow::Context;
+use clap::ValueHint;
 use wavelift_isa::TargetId;
 
 use crate::installation::Installation;
@@ -24,6 +25,7 @@ const EXAMPLES: &str = "\
 Examples:
   wavelift run -- ./app                       Stand in for a GPU that ./app has code for
   wavelift run --gpu gfx90a,gfx1100 -- ./app  Run once with 64-lane waves and once with 32
+  wavelift run --stats --trace t.json -- ./app
   wavelift run --count 2 -- ctest             Show two GPUs to every test
   wavelift run --gpu mi300x -- hipcc --offload-arch=native app.hip";
 
@@ -33,14 +35,21 @@ Examples:
 pub struct Run {
     #[command(flatten)]
     options: Options,
+    /// Write a timeline of dispatches, copies and translation, which ui.perfetto.dev opens [env: WAVELIFT_TRACE,
+    /// which adds to the file]
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    trace: Option<OsString>,
+    /// When a process ends, print its kernels' launches, time, tier and compile time [env: WAVELIFT_STATS=1]
+    #[arg(long)]
+    stats: bool,
     /// The program and its arguments
-    #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM", value_hint = clap::ValueHint::CommandWithArguments)]
+    #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM", value_hint = ValueHint::CommandWithArguments)]
     command: Vec<OsString>,
 }
 
 impl Run {
     pub fn execute(self) -> anyhow::Result<ExitCode> {
-        let gpus = self.options.gpus().map_err(|problem| anyhow!("--gpu: {problem}"))?;
+        let gpus = self.options.gpus()?;
         if gpus.len() > 1 {
             return self.once_for_each(&gpus);
         }
@@ -54,6 +63,11 @@ impl Run {
         let mut command = Command::new(&self.command[0]);
         command.args(&self.command[1..]).envs(self.options.variables(gpu)?);
         Installation::find()?.preload(&mut command)?;
+        if let Some(path) = options::absolute(self.trace.as_ref())? {
+            wavelift_trace::start_file(&path).with_context(|| format!("cannot write {}", path.display()))?;
+            command.env("WAVELIFT_TRACE", path);
+        }
+        command.envs(self.stats.then_some(("WAVELIFT_STATS", "1")));
         Ok(command)
     }
 

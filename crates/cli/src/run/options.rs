@@ -10,8 +10,8 @@ use wavelift_isa::TargetId;
 /// The values stay text, because the runtime's own parser checks them.
 #[derive(clap::Args)]
 pub struct Options {
-    /// The GPU to stand in for, such as gfx1030, gfx90a:xnack+ or mi300x. With several, separated by commas, the
-    /// program runs once on each [default: one that the program has code for, else gfx90a]
+    /// The GPU to stand in for, such as gfx1030, gfx90a:xnack+ or mi300x. Given several with commas, `run` runs
+    /// the program once on each [default: one that the program has code for, else gfx90a]
     #[arg(long, env = "WAVELIFT_GPU", hide_env_values = true)]
     gpu: Option<String>,
     /// How many GPUs there are [default: 1]
@@ -39,13 +39,9 @@ pub struct Options {
 
 impl Options {
     /// The GPUs that were asked for, if any.
-    pub fn gpus(&self) -> Result<Vec<TargetId>, String> {
-        self.gpu
-            .iter()
-            .filter(|list| !list.is_empty())
-            .flat_map(|list| list.split(','))
-            .map(crate::gpus::parse)
-            .collect()
+    pub fn gpus(&self) -> anyhow::Result<Vec<TargetId>> {
+        let names = self.gpu.iter().filter(|list| !list.is_empty()).flat_map(|list| list.split(','));
+        names.map(|name| crate::gpus::parse(name).map_err(|why| anyhow!("--gpu (or WAVELIFT_GPU): {why}"))).collect()
     }
 
     /// The variables for a run on `gpu`.
@@ -61,6 +57,15 @@ impl Options {
             ("WAVELIFT_CACHE_SIZE", self.cache_size.clone()),
         ];
         Ok(variables.into_iter().filter_map(|(name, value)| Some((name, value?))).collect())
+    }
+
+    /// The settings of a command that starts one runtime itself.
+    pub fn settings_for_one_gpu(&self) -> anyhow::Result<Settings> {
+        match self.gpus()?[..] {
+            [] => self.settings(None),
+            [gpu] => self.settings(Some(gpu)),
+            _ => Err(anyhow!("--gpu (or WAVELIFT_GPU): only `wavelift run` takes several")),
+        }
     }
 
     /// What the runtime will make of those variables.
