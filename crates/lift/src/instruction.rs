@@ -1,7 +1,7 @@
 //! Sends each instruction to the unit that knows it.
 
 use wavelift_ir::{Build, IntOp};
-use wavelift_isa::{File, Instruction, Register, Unit};
+use wavelift_isa::{File, Instruction, Memory, Register, Space, Unit};
 
 use crate::lifter::{Lifter, Result, Unsupported};
 use crate::registers::slot;
@@ -9,8 +9,11 @@ use crate::{memory, scalar, valu};
 
 /// Lifts any instruction but a branch, jump or call.
 pub(crate) fn lift(l: &mut Lifter, inst: &Instruction) -> Result {
+    let is_scalar_access =
+        |memory: &Memory| matches!(memory.space, Space::Scalar | Space::ScalarBuffer | Space::ScalarScratch);
     match inst.op.unit() {
         Unit::Scalar => scalar::lift(l, inst),
+        _ if l.mode.skips_vectors(l.target) && !inst.memory().is_some_and(is_scalar_access) => Ok(()),
         Unit::Memory => memory::lift(l, inst),
         Unit::Vector if l.mode.indexed != 0 => lift_indexed(l, inst),
         Unit::Vector => valu::lift(l, inst),

@@ -16,6 +16,7 @@ pub(crate) struct Mode {
 const DX10_CLAMP: u32 = 1 << 8;
 const IEEE: u32 = 1 << 9;
 const FP16_OVERFLOW: u32 = 1 << 23;
+const VSKIP_BIT: u8 = 28;
 
 impl Mode {
     pub fn at_entry(kernel: &Kernel) -> Self {
@@ -62,9 +63,12 @@ impl Mode {
     pub fn fp16_overflow_clamps(self) -> bool {
         self.bits & FP16_OVERFLOW != 0
     }
-}
 
-impl Mode {
+    /// Whether vector instructions, memory ones included, do nothing.
+    pub fn skips_vectors(self, target: Target) -> bool {
+        self.bits >> VSKIP_BIT & 1 != 0 && target.generation() == Generation::Gfx9
+    }
+
     /// What `s_getreg` reads.
     pub fn register(self, target: Target) -> u32 {
         self.bits & writable(target)
@@ -78,7 +82,7 @@ fn writable(target: Target) -> u32 {
 /// What an instruction does to the mode.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum ModeChange {
-    /// Writes `size` bits at `offset`, from the first source unless the value is given.
+    /// Writes `size` bits at `offset`, from the selector unless the value is given.
     Field { offset: u8, size: u8, value: Option<u32> },
     /// Turns indexing on with these operands, or off.
     Indexing(Option<u8>),
@@ -96,6 +100,7 @@ impl ModeChange {
             ("s_setreg", &Detail::HardwareRegister(HardwareRegister { name: "MODE", offset, size, .. })) => {
                 Self::Field { offset, size, value: None }
             }
+            ("s_setvskip", _) => Self::Field { offset: VSKIP_BIT, size: 1, value: None },
             ("s_round_mode", _) => nibble(0),
             ("s_denorm_mode", _) => nibble(4),
             ("s_set_gpr_idx_on", _) => Self::Indexing(Some(indexed_operands(inst))),
@@ -105,7 +110,7 @@ impl ModeChange {
         })
     }
 
-    /// The operand, if the change does not depend on the first source.
+    /// The operand, if the change does not depend on a source.
     pub fn operand(self) -> Option<u32> {
         if let Self::Field { value, .. } = self { value } else { Some(0) }
     }

@@ -40,6 +40,7 @@ impl Flow {
             ("s_setpc", _) => Self::Jump,
             ("s_endpgm" | "s_endpgm_saved" | "s_endpgm_ordered_ps_done", _) => Self::Exit,
             ("s_trap", _) if inst.immediate & 0xff != DEBUG_TRAP => Self::Trap(inst.immediate & 0xff),
+            ("s_setkill", _) if inst.immediate & 1 != 0 => Self::Exit,
             ("s_code_end", _) => Self::Invalid,
             _ if ModeChange::of(inst).is_some() => Self::SetMode,
             _ => Self::Next,

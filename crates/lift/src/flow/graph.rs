@@ -203,7 +203,7 @@ impl Builder<'_, '_> {
         let site = Site { index, context, mode, pc: last.pc, next_pc: last.next_pc() };
         let known = if let Flow::Call(Some(target)) = flow { Some(target) } else { self.code.final_operand(run) };
         match (flow, ModeChange::of(&inst)) {
-            (_, Some(change)) => self.set_mode(site, change, known),
+            (_, Some(change)) => self.set_mode(site, change, known.filter(|_| inst.src.len() == 1)),
             (Flow::Jump, _) => self.jump(site, &inst, known),
             _ => self.call(site, &inst, known),
         }

@@ -27,12 +27,10 @@ pub(crate) fn lift(kernel: &Kernel) -> Function {
         let lifted = ssa::lift(kernel, &code, &graph, &moved_marks);
         let before = choices.clone();
         for &(pc, selector) in &lifted.selectors {
-            let found = trace::trace(&lifted.function, selector);
+            let found = trace::trace(&lifted.function, selector, before.contains_key(&pc));
             let known = choices.entry(pc).or_default();
             known.values.extend(found.values);
-            // A callee may save and restore a register in ways that cannot be followed. So whether an operand is known
-            // is settled in the round that meets it, in which calls at the same depth are still stepped over.
-            known.open |= found.open && !before.contains_key(&pc);
+            known.open |= found.open;
         }
         if choices == before && lifted.moved_marks.is_empty() {
             return lifted.function;

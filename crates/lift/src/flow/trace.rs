@@ -12,15 +12,24 @@ const MOST_VALUES: usize = 256;
 /// How many values one search may visit.
 const FUEL: usize = 100_000;
 
-/// The values of a `B32`, taking the image to be loaded at address zero.
-pub(super) fn trace(function: &Function, value: Value) -> Choices {
-    let mut search = Search { function, open: false, fuel: FUEL };
-    let values = search.values(value, DEPTH).into_iter().map(|bits| bits as u32).collect();
-    Choices { values, open: search.open }
+/// The values of a `B32` that do not depend on where the image is loaded.
+///
+/// A callee saves and restores SGPRs through lanes of a VGPR, in ways that cannot be followed. With `trust_restores`,
+/// such a value is taken to be one that was found before, when the call was still stepped over.
+pub(super) fn trace(function: &Function, value: Value, trust_restores: bool) -> Choices {
+    // What a register held on a path that never uses it drops out, because it changes with the image's address.
+    let [first, second] = [0, 0x2468_ace0].map(|base| {
+        let mut search = Search { function, base, trust_restores, open: false, fuel: FUEL };
+        let values = search.values(value, DEPTH).into_iter().map(|bits| bits as u32).collect();
+        Choices { values, open: search.open }
+    });
+    Choices { values: &first.values & &second.values, open: first.open }
 }
 
 struct Search<'a> {
     function: &'a Function,
+    base: u64,
+    trust_restores: bool,
     open: bool,
     fuel: usize,
 }
@@ -36,7 +45,8 @@ impl Search<'_> {
                 _ if !seen.insert(value) => {}
                 _ if self.fuel == 0 => self.open = true,
                 Op::Const(bits) => found.push(bits),
-                Op::Input(Input::CodeBase) => found.push(0),
+                Op::Input(Input::CodeBase) => found.push(self.base),
+                Op::ReadLane if self.trust_restores => {}
                 Op::Phi => work.extend(&inst.args),
                 Op::Select => work.extend(&inst.args[1..]),
                 Op::Int(_) | Op::Bits(_) | Op::Low | Op::ZeroExtend if depth > 0 => {

@@ -43,8 +43,17 @@ impl Descriptor {
     }
 
     /// The width of the format field, which starts at bit 12 of the fourth word.
-    pub fn format_width(&self) -> u32 {
+    fn format_width(&self) -> u32 {
         if self.generation >= Generation::Gfx11 { 6 } else { 7 }
+    }
+
+    /// The format's number, as instructions give it.
+    pub fn format(&self, l: &mut Lifter) -> Value {
+        if self.generation != Generation::Gfx9 {
+            return l.field(self.words[3], 12, self.format_width());
+        }
+        let (kind, layout) = (l.field(self.words[3], 12, 3), l.field(self.words[3], 15, 4));
+        l.bit_fields(&[(layout, 0), (kind, 4)])
     }
 
     /// A descriptor without a format is unbound, unless it is for scratch.

@@ -62,6 +62,13 @@ pub(super) fn lift(l: &mut Lifter, inst: &Instruction) -> Result {
             l.write(M0, m0);
             Ok(())
         }
+        ("s_setkill" | "s_sethalt", _) if inst.immediate & 1 == 0 => Ok(()),
+        ("s_setvskip", _) => {
+            let (bits, index) = (l.read(inst.src[0].operand, Type::B32)?, l.read(inst.src[1].operand, Type::B32)?);
+            let shifted = l.lshr(bits, index);
+            l.registers.0[slot::SELECTOR] = l.field(shifted, 0, 1);
+            Ok(())
+        }
         ("s_alloc_vgpr", _) => {
             let granted = l.bool(true);
             l.set_scc(granted);

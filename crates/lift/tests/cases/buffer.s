@@ -100,11 +100,24 @@ out mem[2] = 0x8000
 ; 8_8 unsigned integers, selected as (green, one, red, zero).
 case format_from_the_descriptor on gfx900..gfx90a
 in mem[0] = 0x3412
+in s7 = 3 << 15 | 4 << 12 | 4 << 6 | 1 << 3 | 5
     s_mov_b64 s[4:5], s[96:97]
     s_mov_b32 s6, 64
-    s_mov_b32 s7, (3 << 15) | (4 << 12) | (4 << 6) | (1 << 3) | 5
     buffer_load_format_xyzw v[2:5], off, s[4:7], 0
     buffer_load_format_d16_xy v6, off, s[4:7], 0
 out v[2:3] = 1 << 32 | 0x34
 out v[4:5] = 0x12
 out v6 = 0x10034
+
+case stores_saturate_to_their_format on gfx1010..
+in v[2:3] = -300 << 32 | 300
+in v[4:5] = 0xc00000003f800000
+    s_mov_b64 s[4:5], s[96:97]
+    s_mov_b32 s6, 64
+    s_mov_b32 s7, 0x31027000
+    tbuffer_store_format_xy v[2:3], off, s[4:7], s8 format:[BUF_FMT_8_8_SINT]
+    tbuffer_store_format_xy v[2:3], off, s[4:7], s8 format:[BUF_FMT_8_8_UINT] offset:2
+    tbuffer_store_format_xy v[4:5], off, s[4:7], s8 format:[BUF_FMT_16_16_SNORM] offset:4
+    tbuffer_store_format_xyz v[4:6], off, s[4:7], s8 format:[BUF_FMT_10_11_11_FLOAT] offset:8
+    tbuffer_store_format_xyz v[2:4], off, s[4:7], s8 format:[BUF_FMT_32_32_32_SINT] offset:12
+out mem[0] = 0xffff807f, 0x80017fff, 0x3c0, 300, -300, 1.0, 0

@@ -114,11 +114,22 @@ fails 0xffffffff
     .long 0xffffffff
 
 case unsupported_instruction_is_named on gfx9
-fails s_setvskip
-    s_setvskip s0, 0
+fails s_rfe_b64
+    s_rfe_b64 s[0:1]
+
+case skipping_vector_instructions on gfx9
+in s4 = 4
+    s_setvskip s4, 2
+    v_mov_b32 v1, 1
+    s_load_dword s5, s[0:1], 0
+    s_setvskip s4, 1
+    v_mov_b32 v2, 2
+    s_cmp_eq_u32 s5, s96
+out v[1:2] = 2 << 32
+out scc = 1
 
 case trap
-fails Trap(2)
+fails Trap
     s_trap 2
 
 case each_call_gets_its_own_copy

@@ -66,7 +66,7 @@ out v2 = 0
 
 case null_pointer
 in v[2:3] = 0
-fails pc
+fails Memory
     global_load_dword v2, v[2:3], off
 
 case flat_addresses_reach_all_three_spaces

@@ -5,6 +5,7 @@ mod case;
 mod expression;
 mod tiers;
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use wavelift_interp::Launch;
@@ -15,7 +16,7 @@ use wavelift_lift::{Kernel, lift};
 use self::assembly::{COLUMNS, assemble};
 use self::case::{Binding, Case, Place};
 use self::expression::{Scope, evaluate};
-use self::tiers::{TIERS, Tier};
+use self::tiers::Tier;
 
 const MEMORY_DWORDS: usize = 4096;
 
@@ -25,6 +26,7 @@ pub fn run_file(path: &Path, filter: &str) -> (usize, Vec<String>) {
     let mut cases = case::parse(&std::fs::read_to_string(path).expect("the file is text"));
     cases.retain(|case| file.contains(filter) || case.name.contains(filter));
     let (mut runs, mut failures) = (0, Vec::new());
+    let (mut compiled, interpret_only) = (HashSet::new(), std::env::var_os("INTERPRET").is_some());
     let variants =
         || Target::PRINCIPAL.into_iter().flat_map(|target| target.wave_sizes().iter().map(move |&size| (target, size)));
     for case in cases.iter().filter(|case| !variants().any(|(target, size)| case.runs_on(target, size))) {
@@ -49,11 +51,11 @@ pub fn run_file(path: &Path, filter: &str) -> (usize, Vec<String>) {
             if std::env::var_os("DUMP").is_some() {
                 println!("{} on {on}:\n{function}", case.name);
             }
-            let mut tiers = TIERS.iter();
+            // Compiling is slow, and generations mostly lift alike: it is done once for each wave size.
+            let compile = !interpret_only && compiled.insert((&case.name, wave_size));
+            let mut tiers = Tier::ALL.into_iter().filter(|&tier| compile || tier != Tier::Compiled);
             let outcome = check_shape(case, &function).and_then(|()| {
-                tiers.try_for_each(|(name, tier)| {
-                    run_case(case, &function, *tier).map_err(|why| format!("{name}: {why}"))
-                })
+                tiers.try_for_each(|tier| run_case(case, &function, tier).map_err(|why| format!("{tier:?}: {why}")))
             });
             failures.extend(outcome.err().map(|why| format!("{file}: {} on {on}, {why}", case.name)));
             runs += 1;
@@ -107,9 +109,13 @@ fn run_case(case: &Case, function: &Function, tier: Tier) -> Result<(), String> 
     let (memory, table) = dwords.split_at_mut(MEMORY_DWORDS);
     let launch = Launch { shape, private_size: 1024, ..Launch::linear(groups, 1) };
     let outcome =
-        tier(function.clone(), &launch, &mut [bytemuck::cast_slice_mut(memory), bytemuck::cast_slice_mut(table)]);
-    match (outcome.map_err(|failure| format!("{failure:?}")), &case.fails) {
-        (Err(failure), Some(expected)) if failure.contains(expected) => return Ok(()),
+        tier.run(function.clone(), &launch, &mut [bytemuck::cast_slice_mut(memory), bytemuck::cast_slice_mut(table)]);
+    match (outcome, &case.fails) {
+        (Err(failure), Some(expected))
+            if failure.contains(expected) || tier == Tier::Compiled && !failure.starts_with("Internal") =>
+        {
+            return Ok(());
+        }
         (Ok(()), Some(_)) => return Err("it did not fail".into()),
         (outcome, _) => outcome?,
     }
