@@ -1,15 +1,30 @@
 //! Analyses and optimisation passes over the wave IR.
+//!
+//! Every pass is exact: for any function, not only what compilers emit, it changes no bit that reaches memory. Each
+//! takes close to linear time, or gives up when its budget is spent. `docs/ir.md` describes them.
 
+mod flow;
+mod pattern;
+mod pipeline;
 mod ranges;
+mod simplify;
+mod yields;
 
+pub use pipeline::{Options, Pass};
 pub use ranges::{Range, Ranges};
 use wavelift_ir::Function;
 
-/// The cheap pipeline, for the interpreter.
-pub fn tidy(_function: &mut Function) {}
+/// The cheap pipeline, for the interpreter. It leaves a `Yield` in every cycle that could spin.
+pub fn tidy(function: &mut Function) {
+    Options::from_env().run(Pass::TIDY, function);
+}
 
-/// The full pipeline, for the compiled back ends.
-pub fn optimize(_function: &mut Function) {}
+/// The full pipeline, for the compiled back ends. It makes use of [`Function::group_shape`], and leaves yields too.
+pub fn optimize(function: &mut Function) {
+    Options::from_env().run(Pass::OPTIMIZE, function);
+}
 
 /// Local rewrites, value numbering and dead code removal.
-pub fn simplify(_function: &mut Function) {}
+pub fn simplify(function: &mut Function) {
+    Options::from_env().run(Pass::SIMPLIFY, function);
+}

@@ -193,13 +193,20 @@ impl Range {
         }
     }
 
+    /// The range of a constant or an input.
+    pub(crate) fn of_leaf(function: &Function, leaf: Value) -> Self {
+        match function[leaf].op {
+            Op::Const(bits) => Self::exactly(bits),
+            Op::Input(input) => Self::input(function, input),
+            _ => Self::full(function[leaf].ty),
+        }
+    }
+
     /// The range of an operation's result, given its arguments' ranges.
     pub(crate) fn of_op(function: &Function, op: Op, ty: Type, args: &[Value], of: impl Fn(Value) -> Self) -> Self {
         let arg = |index: usize| of(args[index]);
         let truth = |known: Option<bool>| known.map_or(Self::full(ty), |known| Self::exactly(known.into()));
         match op {
-            Op::Const(bits) => Self::exactly(bits),
-            Op::Input(input) => Self::input(function, input),
             Op::Phi => args.iter().map(|&arg| of(arg)).reduce(Self::union).unwrap_or(Self::full(ty)),
             Op::Int(op) => Self::int(op, arg(0), arg(1), ty),
             Op::Bits(BitOp::Not) => arg(0).not(ty),
@@ -252,12 +259,7 @@ impl Ranges {
 
     /// Analyses a function.
     pub fn new(function: &Function, cfg: &Cfg) -> Self {
-        let mut ranges: Vec<_> = (function.values.iter())
-            .map(|inst| match inst.op {
-                Op::Const(_) | Op::Input(_) => Range::of_op(function, inst.op, inst.ty, &[], |_| unreachable!()),
-                _ => Range::full(inst.ty),
-            })
-            .collect();
+        let mut ranges: Vec<_> = (0..function.values.len() as u32).map(|leaf| Range::of_leaf(function, Value(leaf))).collect();
         let loops = |block, from| cfg.is_reachable(from) && cfg.is_retreating(from, block);
         // The first round hopes that back edges bring nothing new. Later ones widen until that is so.
         for round in 0.. {
