@@ -4,6 +4,10 @@
 //! takes close to linear time, or gives up when its budget is spent. `docs/ir.md` describes them.
 
 mod flow;
+mod logic;
+mod masks;
+mod merges;
+mod near;
 mod pattern;
 mod pipeline;
 mod ranges;

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use wavelift_ir::Function;
 
 use crate::simplify::{self, Effort};
-use crate::yields;
+use crate::{masks, merges, near, yields};
 
 /// A pass, with the name by which it is switched off.
 #[derive(Clone, Copy, Debug)]
@@ -17,15 +17,18 @@ pub struct Pass {
 
 const LIGHT_SIMPLIFY: Pass = Pass { name: "simplify", run: |f| simplify::run(f, Effort::Light) };
 const SIMPLIFY: Pass = Pass { name: "simplify", run: |f| simplify::run(f, Effort::Full) };
+const MASKS: Pass = Pass { name: "masks", run: masks::run };
+const MERGES: Pass = Pass { name: "merges", run: merges::run };
+const NEAR: Pass = Pass { name: "near", run: near::run };
 const YIELDS: Pass = Pass { name: "yields", run: yields::run };
 
 impl Pass {
     /// Each pass, once.
-    pub const ALL: &[Self] = &[SIMPLIFY, YIELDS];
+    pub const ALL: &[Self] = &[SIMPLIFY, MASKS, MERGES, NEAR, YIELDS];
     /// What [`tidy`](crate::tidy) runs.
     pub const TIDY: &[Self] = &[LIGHT_SIMPLIFY, YIELDS];
     /// What [`optimize`](crate::optimize) runs.
-    pub const OPTIMIZE: &[Self] = &[LIGHT_SIMPLIFY, SIMPLIFY, YIELDS];
+    pub const OPTIMIZE: &[Self] = &[LIGHT_SIMPLIFY, MASKS, MERGES, LIGHT_SIMPLIFY, MASKS, MERGES, SIMPLIFY, MASKS, MERGES, SIMPLIFY, SIMPLIFY, NEAR, YIELDS];
     /// What [`simplify`](crate::simplify()) runs.
     pub const SIMPLIFY: &[Self] = &[SIMPLIFY];
 

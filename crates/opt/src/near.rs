@@ -1,0 +1,344 @@
+//! Turns a branch's `Any` into `AnyNear` where a lane outside the mask cannot tell which way the wave went.
+//!
+//! The *region* of a branch is what lies between it and its post-dominator, the *join*: the body of an `if`, or a whole
+//! loop. An *idle* lane is one outside the mask. On any path through the region, an idle lane must have no effect and
+//! no part in a cross-lane operation, and each value that it demands at the join must come out the same.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
+use wavelift_ir::{Block, Cfg, Function, Input, IntOp, Op, Space, Terminator, Type, Uniformity, Value};
+
+use crate::flow;
+use crate::logic::bdd::{Bdd, FALSE, TRUE};
+use crate::logic::demand::Demand;
+use crate::logic::guards::Guards;
+use crate::logic::{Logic, any_branch};
+use crate::merges::{Seen, look_through};
+
+/// A branch that fails can take others with it. After this many rounds, no branch relies on another's guard.
+const MAX_ROUNDS: usize = 3;
+
+pub(crate) fn run(f: &mut Function) {
+    flow::run(f);
+    // Each branch gets a test of its own, so that any other `Any` is one that the whole wave must agree on.
+    for block in flow::all_blocks(f) {
+        if let (Some((mask, targets)), Some(old)) = (any_branch(f, block), f[block].terminator.condition()) {
+            let test = f.add_op(Op::Any, &[mask], f[old].pc);
+            f[block].insts.push(test);
+            f[block].terminator = Terminator::Branch(test, targets);
+        }
+    }
+    f.remove_dead();
+    for test in prove(f).into_iter().filter_map(|block| f[block].terminator.condition()).collect::<Vec<_>>() {
+        f[test].op = Op::AnyNear;
+    }
+}
+
+/// The blocks whose branch is near.
+fn prove(f: &Function) -> FxHashSet<Block> {
+    let mut near: FxHashSet<Block> = flow::all_blocks(f).filter(|&block| any_branch(f, block).is_some()).collect();
+    if near.is_empty() {
+        return near;
+    }
+    let cfg = Cfg::new(f);
+    let (logic, uniformity) = (Logic::new(f, &cfg), Uniformity::new(f, &cfg));
+    let mut prover = Prover::new(logic, &uniformity);
+    let mut regions: Vec<Region> = cfg.order.iter().rev().filter_map(|&block| prover.region(block)).collect();
+    for round in 0..=MAX_ROUNDS {
+        keep_closed(f, &mut regions, &mut near);
+        // A slice follows the wave at a uniform branch because a lane of its guard has the right condition. Only a
+        // near branch shows that the slice has such a lane.
+        let guards = Guards::new(&mut prover.logic, TRUE, |block| round < MAX_ROUNDS && near.contains(&block));
+        let demand = Demand::new(&mut prover.logic, &guards, &uniformity);
+        let before = regions.len();
+        regions.retain(|region| prover.keeps_values(region, &demand).is_some());
+        if regions.len() == before {
+            break;
+        }
+    }
+    keep_closed(f, &mut regions, &mut near);
+    near
+}
+
+/// Drops the regions that hold an `Any` which is not near. `near` becomes the branches of those that remain.
+fn keep_closed(f: &Function, regions: &mut Vec<Region>, near: &mut FxHashSet<Block>) {
+    *near = regions.iter().map(|region| region.branch).collect();
+    let mut before = usize::MAX;
+    while regions.len() < std::mem::replace(&mut before, regions.len()) {
+        regions.retain(|region| {
+            let is_closed = region.blocks.iter().all(|&block| near.contains(&block) || any_branch(f, block).is_none());
+            is_closed || !near.remove(&region.branch)
+        });
+    }
+}
+
+struct Region {
+    branch: Block,
+    /// `None` if the paths only meet where the wave ends.
+    join: Option<Block>,
+    blocks: FxHashSet<Block>,
+    /// The blocks on the way from the branch to the join when no lane has the mask.
+    shortcut: FxHashSet<Block>,
+    /// The idle lanes, at the branch.
+    idle: Bdd,
+    /// For a loop: the blocks that come after its back edge, and the idle lanes there.
+    repeated: Option<(FxHashSet<Block>, Bdd)>,
+}
+
+impl Region {
+    fn idle_in(&self, block: Block) -> Bdd {
+        self.repeated.as_ref().filter(|(blocks, _)| blocks.contains(&block)).map_or(self.idle, |repeated| repeated.1)
+    }
+
+    /// The edges into a block that can be taken between the branch and the join, with their indices.
+    fn edges<'a>(&'a self, f: &'a Function, to: Block) -> impl Iterator<Item = (usize, Block)> + 'a {
+        f[to].predecessors.iter().copied().enumerate().filter(|(_, from)| *from == self.branch || self.blocks.contains(from))
+    }
+}
+
+/// A value or one of its halves.
+type Part = (Value, Option<Op>);
+
+struct Prover<'a> {
+    logic: Logic<'a>,
+    uniformity: &'a Uniformity,
+    homes: Vec<Option<Block>>,
+    joins: Vec<Option<Block>>,
+    /// By block: the masks of its accesses, or `None` if it needs the whole wave.
+    masks: Vec<Option<SmallVec<[Value; 2]>>>,
+    /// For each value, its uses: the user, if that is no branch, and the block at which it is read.
+    uses: FxHashMap<Value, SmallVec<[(Option<Value>, Block); 2]>>,
+    budget: usize,
+}
+
+impl<'a> Prover<'a> {
+    fn new(logic: Logic<'a>, uniformity: &'a Uniformity) -> Self {
+        let (f, homes) = (logic.f, logic.f.defining_blocks());
+        let mut uses: FxHashMap<_, SmallVec<_>> = FxHashMap::default();
+        let mut masks = Vec::new();
+        for block in flow::all_blocks(f) {
+            let (condition, mut own) = (f[block].terminator.condition(), Some(SmallVec::new()));
+            for &value in &f[block].insts {
+                let inst = &f[value];
+                for (index, &arg) in inst.args.iter().enumerate() {
+                    let at = if inst.op == Op::Phi { f[block].predecessors[index] } else { block };
+                    if homes[arg.index()].is_some_and(|home| home != at || uniformity.is_uniform(arg)) {
+                        uses.entry(arg).or_default().push((Some(value), at));
+                    }
+                }
+                let is_own_test = inst.op == Op::Any && condition == Some(value);
+                if inst.op.is_cross_lane() && !is_own_test || matches!(inst.op, Op::Barrier | Op::Service(_)) {
+                    own = None;
+                }
+                if let Some(own) = own.as_mut().filter(|own| inst.op.has_effect() && own.last() != inst.args.first()) {
+                    own.extend(inst.args.first().copied());
+                }
+            }
+            condition.into_iter().for_each(|condition| uses.entry(condition).or_default().push((None, block)));
+            masks.push(own);
+        }
+        Self { joins: joins(f), budget: 100_000 + 50 * f.values.len(), logic, uniformity, homes, masks, uses }
+    }
+
+    fn spend(&mut self, steps: usize) -> Option<()> {
+        self.budget = self.budget.checked_sub(steps)?;
+        Some(())
+    }
+
+    /// The blocks that these lead to, short of any that `stops`. Fails at one that needs the whole wave.
+    fn reach(&mut self, starts: &[Block], stops: impl Fn(Block) -> bool) -> Option<FxHashSet<Block>> {
+        let (mut blocks, mut work) = (FxHashSet::default(), starts.to_vec());
+        while let Some(block) = work.pop() {
+            if !stops(block) && blocks.insert(block) {
+                self.spend(1 + self.masks[block.index()].as_ref()?.len())?;
+                work.extend(self.logic.f[block].terminator.successors());
+            }
+        }
+        Some(blocks)
+    }
+
+    /// A branch's region, if idle lanes have no effect in it.
+    fn region(&mut self, branch: Block) -> Option<Region> {
+        let (f, cfg, join) = (self.logic.f, self.logic.cfg, self.joins[branch.index()]);
+        let (mask, targets) = any_branch(f, branch)?;
+        let blocks = self.reach(&targets, |block| Some(block) == join)?;
+        let shortcut = self.reach(&targets[1..], |block| Some(block) == join)?;
+        // A slice may take the shortcut when the wave does not, so it must come through.
+        shortcut.iter().all(|&block| self.is_harmless(block, join)).then_some(())?;
+        let idle = self.logic.bdds.not(self.logic.of(mask))?;
+        let mut region = Region { branch, join, blocks, shortcut, idle, repeated: None };
+
+        let dominators = region.blocks.iter().copied().filter(|&block| cfg.dominates(block, branch));
+        if let Some(header) = dominators.min_by_key(|&block| cfg.position(block)) {
+            let early = self.reach(&targets, |block| Some(block) == join || block == header)?;
+            early.iter().all(|&block| !cfg.dominates(block, branch)).then_some(())?;
+            let repeated = region.blocks.difference(&early).copied().collect();
+            region.repeated = Some((repeated, self.idle_at_header(&region, header)?));
+        }
+        for &block in &region.blocks {
+            for &mask in self.masks[block.index()].as_ref()? {
+                self.logic.bdds.implies(region.idle_in(block), self.logic.of(mask), false).then_some(())?;
+            }
+        }
+        Some(region)
+    }
+
+    fn is_harmless(&self, block: Block, join: Option<Block>) -> bool {
+        let f = self.logic.f;
+        let can_fault = |&value: &Value| {
+            let is_argument = |address| {
+                let base = crate::pattern::with_constant(f, address, IntOp::Add).map_or(address, |(base, _)| base);
+                f[base].op == Op::Input(Input::Kernarg)
+            };
+            f[value].op.space() == Some(Space::Constant) && !is_argument(f[value].args[1])
+        };
+        let goes_on = |&next: &Block| Some(next) == join || !self.logic.cfg.is_retreating(block, next);
+        let terminator = &f[block].terminator;
+        !matches!(terminator, Terminator::Stop(..)) && terminator.successors().iter().all(goes_on) && !f[block].insts.iter().any(can_fault)
+    }
+
+    /// What is known of an idle lane when it comes round the loop. It must show that the lane stays idle.
+    fn idle_at_header(&mut self, region: &Region, header: Block) -> Option<Bdd> {
+        let (f, logic) = (self.logic.f, &mut self.logic);
+        let mut idle = logic.bdds.forget_from(region.idle, logic.span(header).start)?;
+        for phi in logic.bool_phis(header) {
+            let mut truths = region.edges(f, header).map(|(edge, _)| logic.decide(region.idle, f[phi].args[edge]));
+            if let Some(truth) = truths.next().flatten().filter(|&first| truths.all(|truth| truth == Some(first))) {
+                idle = logic.bdds.and_is(idle, logic.of(phi), truth)?;
+            }
+        }
+        logic.bdds.implies(idle, region.idle, true).then_some(idle)
+    }
+
+    /// Succeeds if all that an idle lane demands after the region is the same on every path.
+    fn keeps_values(&mut self, region: &Region, demand: &Demand) -> Option<()> {
+        let (f, cfg) = (self.logic.f, self.logic.cfg);
+        let Some(join) = region.join else { return Some(()) };
+        for &phi in f.phis(join) {
+            let mut lanes = FALSE;
+            for (edge, from) in region.edges(f, join) {
+                let is_direct = from == region.branch && f[from].terminator.successors()[1] == join;
+                if is_direct || region.shortcut.contains(&from) {
+                    let wanted = demand.of_use(&mut self.logic, phi, edge);
+                    let wanted = self.logic.bdds.forget_from(wanted, self.logic.span(region.branch).end)?;
+                    lanes = self.logic.bdds.or(lanes, wanted)?;
+                }
+            }
+            let lanes = self.logic.bdds.and(lanes, region.idle)?;
+            let reads = || region.edges(f, join).map(|(edge, from)| (f[phi].args[edge], (from != region.branch).then_some(from)));
+            if lanes != FALSE {
+                self.has_one_origin(region, lanes, reads().collect())?;
+            }
+            if self.uniformity.is_uniform(phi) && reads().any(|read| Some(read.0) != reads().next().map(|first| first.0) || region.repeated.is_some()) {
+                self.stays_in_slices(phi)?;
+            }
+        }
+        for &block in region.blocks.iter().filter(|&&block| cfg.dominates(block, region.branch)) {
+            self.spend(f[block].insts.len())?;
+            for &value in &f[block].insts {
+                if self.uses.get(&value).is_some_and(|uses| uses.iter().any(|(_, at)| !region.blocks.contains(at))) {
+                    self.has_one_origin(region, region.idle, vec![(value, None)])?;
+                }
+            }
+        }
+        Some(())
+    }
+
+    /// Succeeds if, in these idle lanes, all the values are copies of one that existed at the branch. Each comes with
+    /// the block of the region that reads it, or with `None` if the read may come straight after the branch.
+    fn has_one_origin(&mut self, region: &Region, lanes: Bdd, reads: Vec<(Value, Option<Block>)>) -> Option<()> {
+        let (f, cfg) = (self.logic.f, self.logic.cfg);
+        let halves: &[_] = if f[reads[0].0].ty == Type::B64 { &[Some(Op::Low), Some(Op::High)] } else { &[None] };
+        for &half in halves {
+            let mut work: Vec<(Part, Option<Block>)> = reads.iter().map(|&(value, at)| ((value, half), at)).collect();
+            let (mut origin, mut visited) = (None, FxHashSet::default());
+            while let Some((part @ (value, half), at)) = work.pop() {
+                self.spend(1)?;
+                let home = self.homes[value.index()].filter(|home| region.blocks.contains(home));
+                let is_after_back_edge = |at| region.repeated.as_ref().is_some_and(|(blocks, _)| blocks.contains(&at));
+                let is_new = |home| !cfg.dominates(home, region.branch) || at.is_some_and(is_after_back_edge);
+                let mut found = SmallVec::<[_; 2]>::new();
+                if !home.is_some_and(is_new) {
+                    found.push(self.origin(lanes, part));
+                }
+                if let Some(home) = home.filter(|_| visited.insert(part)) {
+                    let idle = if region.repeated.is_some() { region.idle_in(home) } else { lanes };
+                    match (self.step(idle, part), f[value].op) {
+                        (Some((Seen::Value(source), half)), _) => work.push(((source, half), Some(home))),
+                        (Some(constant), _) => found.push(constant),
+                        (None, Op::Select) => work.extend(f[value].args[1..].iter().map(|&arm| ((arm, half), Some(home)))),
+                        (None, Op::Phi) => work.extend(region.edges(f, home).map(|(edge, from)| {
+                            ((f[value].args[edge], half), (from != region.branch).then_some(from))
+                        })),
+                        (None, _) => return None,
+                    }
+                }
+                found.into_iter().all(|found| *origin.get_or_insert(found) == found).then_some(())?;
+            }
+        }
+        Some(())
+    }
+
+    /// What a part is a copy of, in these lanes.
+    fn step(&mut self, lanes: Bdd, (value, half): Part) -> Option<(Seen, Option<Op>)> {
+        let inst = &self.logic.f[value];
+        let seen = match (inst.op, half) {
+            (Op::Const(bits), _) => Seen::Constant(bits),
+            (Op::Low | Op::High, _) => return Some((Seen::Value(inst.args[0]), Some(inst.op))),
+            (Op::Pack | Op::ZeroExtend | Op::SignExtend, Some(Op::Low)) => return Some((Seen::Value(inst.args[0]), None)),
+            (Op::Pack, _) => return Some((Seen::Value(inst.args[1]), None)),
+            (Op::ZeroExtend, _) => Seen::Constant(0),
+            _ => look_through(&mut self.logic, lanes, value)?,
+        };
+        Some(match seen {
+            Seen::Constant(bits) => (Seen::Constant(if half == Some(Op::High) { bits >> 32 } else { bits & 0xffff_ffff }), None),
+            seen => (seen, half),
+        })
+    }
+
+    fn origin(&mut self, lanes: Bdd, (value, half): Part) -> (Seen, Option<Op>) {
+        let mut origin = (Seen::Value(value), half);
+        while let (Seen::Value(value), half) = origin
+            && let Some(earlier) = self.spend(1).and_then(|()| self.step(lanes, (value, half)))
+        {
+            origin = earlier;
+        }
+        origin
+    }
+
+    /// Slices may disagree about this uniform value. Succeeds if neither it, nor anything uniform that is made from
+    /// it, lives through a block at which the slices come together.
+    fn stays_in_slices(&mut self, start: Value) -> Option<()> {
+        if self.masks.iter().all(Option::is_some) {
+            return Some(());
+        }
+        let f = self.logic.f;
+        let (mut tainted, mut work) = (FxHashSet::from_iter([start]), vec![start]);
+        while let Some(value) = work.pop() {
+            let (home, uses) = (self.homes[value.index()]?, self.uses.get(&value).cloned().unwrap_or_default());
+            let (mut live, mut blocks) = (FxHashSet::default(), Vec::new());
+            for (user, at) in uses {
+                work.extend(user.filter(|&user| self.uniformity.is_uniform(user) && tainted.insert(user)));
+                blocks.push(at);
+            }
+            while let Some(block) = blocks.pop() {
+                self.masks[block.index()].as_ref()?;
+                self.spend(1)?;
+                if block != home && live.insert(block) {
+                    blocks.extend(&f[block].predecessors);
+                }
+            }
+        }
+        Some(())
+    }
+}
+
+/// By block, its post-dominator. Paths that stop the dispatch do not count, since nothing follows them.
+fn joins(f: &Function) -> Vec<Option<Block>> {
+    let mut skeleton = Function::new(f.wave_size);
+    skeleton.blocks.clone_from(&f.blocks);
+    for block in flow::all_blocks(f).filter(|&block| matches!(f[block].terminator, Terminator::Stop(..))) {
+        skeleton.terminate(block, Terminator::Jump(block));
+    }
+    Cfg::new(&skeleton).post_dominators(&skeleton)
+}
