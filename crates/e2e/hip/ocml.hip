@@ -137,9 +137,12 @@ Exact fused(Single, float x, float y, float z) { return std::fma(x, y, z); }
 Exact fused(Half, Exact x, Exact y, Exact z) { return x * y + z; }
 
 // Two faults of the library itself. In ROCm 5.2 the half-precision sine tests for the wrong classes, and gives NaN for
-// finite arguments. And the denominator of the single-precision gamma overflows before the result underflows.
-template <class F> Exact sine(F, Exact x) { return F::digits == 11 && HIP_VERSION < 50300000 ? unbounded : sinl(x); }
-template <class F> Exact true_gamma(F, Exact x) { return F::digits == 24 && x < -30 ? unbounded : tgammal(x); }
+// finite arguments. In ROCm 5 the single-precision gamma misses its bound for negative arguments.
+constexpr bool has_bad_sine = HIP_VERSION < 50300000, has_bad_gamma = HIP_VERSION_MAJOR < 7;
+template <class F> Exact sine(F, Exact x) { return has_bad_sine && F::digits == 11 ? unbounded : sinl(x); }
+template <class F> Exact true_gamma(F, Exact x) {
+  return has_bad_gamma && F::digits == 24 && x < 0 ? unbounded : tgammal(x);
+}
 
 // clang-format off
 //    name       f32 f64 f16  reach  reference
