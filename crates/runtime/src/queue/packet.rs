@@ -1,6 +1,8 @@
 //! Decoding and checking AQL packets.
 
 use bytemuck::{Pod, Zeroable};
+use wavelift_codeobject::KernelDescriptor;
+use wavelift_isa::Generation;
 
 use crate::{Condition, Gpu, QueueError, Status};
 
@@ -81,6 +83,19 @@ impl Packet {
 }
 
 impl KernelPacket {
+    /// Bytes of scratch for each work-item, if a wave's worth fits the hardware's `WAVESIZE` field.
+    pub(super) fn scratch_size(&self, kernel: &KernelDescriptor, gpu: &Gpu) -> Result<u32, QueueError> {
+        let per_wave =
+            if gpu.isa.target.generation() >= Generation::Gfx12 { (64 << 20) - 256 } else { (8 << 20) - 1024 };
+        let (asked, most) =
+            (self.private_segment_size.max(kernel.private_segment_fixed_size), per_wave / kernel.wave_size());
+        if asked > most {
+            let problem = format_args!("a work-item can have {most} bytes of scratch memory, not {asked}");
+            return Err(QueueError::malformed(Status::OutOfResources, problem));
+        }
+        Ok(asked)
+    }
+
     /// Applies the hardware's checks, with the statuses that ROCr gives them.
     fn checked(mut self, gpu: &Gpu) -> Result<Self, QueueError> {
         let dimensions = usize::from(self.setup & 3);

@@ -195,6 +195,7 @@ impl Processor {
             let problem = format_args!("{kernel_object:#x} is no kernel of a frozen executable on this agent");
             return Err(QueueError::malformed(Status::InvalidCodeObject, problem).into());
         };
+        let private_segment_size = packet.scratch_size(&kernel.descriptor, self.gpu())?;
         if packet.grid.contains(&0) {
             return Ok(());
         }
@@ -207,7 +208,7 @@ impl Processor {
                 grid: packet.grid,
                 workgroup: packet.workgroup.map(u32::from),
                 group_segment_size: packet.group_segment_size,
-                private_segment_size: packet.private_segment_size.max(kernel.descriptor.private_segment_fixed_size),
+                private_segment_size,
                 kernarg_address: packet.kernarg_address,
                 packet_address: self.ring.packet_address(self.cursor.next),
                 queue_address: self.ring.address(),
