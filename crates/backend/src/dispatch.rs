@@ -2,7 +2,7 @@
 
 use crate::{MemoryView, PreparedKernel};
 
-pub use wavelift_ir::{LOCAL_APERTURE as SHARED_APERTURE, PRIVATE_APERTURE};
+pub use wavelift_ir::{ALIAS_BIT, LOCAL_APERTURE as SHARED_APERTURE, PRIVATE_APERTURE};
 
 /// The size of each aperture.
 pub const APERTURE_SIZE: u64 = 1 << 32;

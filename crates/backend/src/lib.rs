@@ -16,7 +16,7 @@ pub use arena::{Arena, ArenaBlock, HUGE_PAGE, PAGE};
 pub use device::{
     Backend, BackendError, Block, DeviceInfo, KernelSource, LoadedCode, PciAddress, PreparedKernel, Stream,
 };
-pub use dispatch::{APERTURE_SIZE, Dispatch, Host, PRIVATE_APERTURE, SHARED_APERTURE};
+pub use dispatch::{ALIAS_BIT, APERTURE_SIZE, Dispatch, Host, PRIVATE_APERTURE, SHARED_APERTURE};
 pub use fault::{AccessKind, Fault, FaultKind};
 pub use map::{Access, Allocation, AllocationKind, MemoryMap, MemoryView, Registration, Span};
 pub use settings::{Engine, MAX_DEVICES, Settings, SettingsError, Tiering, parse_size};

@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
-use wavelift_ir::{AtomicOp, Op, Type, eval};
+use wavelift_ir::{ALIAS_BIT, AtomicOp, Op, Type, eval};
 
 use crate::machine::{Machine, Touch};
 use crate::memory::Place;
@@ -59,10 +59,11 @@ unsafe fn update(
                 }
                 Place::Global(_) if !machine.permits(detail, first, address, bytes, Touch::Atomic) => return false,
                 Place::Global(_) if ty == Type::B64 => {
-                    AtomicU64::from_ptr(address as *mut u64).update(SeqCst, Relaxed, apply);
+                    AtomicU64::from_ptr((address & !ALIAS_BIT) as *mut u64).update(SeqCst, Relaxed, apply);
                 }
                 Place::Global(_) => {
-                    AtomicU32::from_ptr(address as *mut u32).update(SeqCst, Relaxed, |old| apply(old.into()) as u32);
+                    AtomicU32::from_ptr((address & !ALIAS_BIT) as *mut u32)
+                        .update(SeqCst, Relaxed, |old| apply(old.into()) as u32);
                 }
                 Place::Local(at) if ty == Type::B32 && at as usize + 4 <= machine.memory.local_size as usize => {
                     let word = machine.memory.local.add(at as usize).cast::<u32>();

@@ -1,6 +1,6 @@
 //! Loads and stores. Eight lanes that are in range go together; anything else goes lane by lane.
 
-use wavelift_ir::{Access, LOCAL_APERTURE, Op, PRIVATE_APERTURE, Space};
+use wavelift_ir::{ALIAS_BIT, Access, LOCAL_APERTURE, Op, PRIVATE_APERTURE, Space};
 
 use crate::machine::{Machine, Touch, Window};
 use crate::step::{CHUNK, Detail, Handler, Step, handler, lanes_of};
@@ -55,8 +55,10 @@ impl Machine<'_> {
             self.fault(detail, lane, address, bytes, touch);
             return false;
         };
-        // SAFETY: `Memory` has a window for each access.
-        unsafe { *self.memory.windows.add(detail.window as usize) = window };
+        if address & ALIAS_BIT == 0 {
+            // SAFETY: `Memory` has a window for each access.
+            unsafe { *self.memory.windows.add(detail.window as usize) = window };
+        }
         true
     }
 
@@ -73,7 +75,7 @@ impl Machine<'_> {
         unsafe {
             match place {
                 Place::Global(address) if self.permits(detail, lane, address, into.len(), Touch::Read) => {
-                    copy_whole(address as *const u8, into.as_mut_ptr(), into.len());
+                    copy_whole((address & !ALIAS_BIT) as *const u8, into.as_mut_ptr(), into.len());
                 }
                 Place::Global(_) => return false,
                 Place::Local(address) if address as usize + into.len() <= local_size as usize => {
@@ -107,7 +109,7 @@ impl Machine<'_> {
         unsafe {
             match place {
                 Place::Global(address) if self.permits(detail, lane, address, from.len(), Touch::Write) => {
-                    copy_whole(from.as_ptr(), address as *mut u8, from.len());
+                    copy_whole(from.as_ptr(), (address & !ALIAS_BIT) as *mut u8, from.len());
                 }
                 Place::Global(_) => return false,
                 Place::Local(address) => {

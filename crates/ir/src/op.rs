@@ -12,6 +12,8 @@ macro_rules! plain_data {
 pub const LOCAL_APERTURE: u64 = 0x1_0000_0000_0000;
 /// Flat addresses from here, for 4 GiB, are [`Space::Private`].
 pub const PRIVATE_APERTURE: u64 = 0x2_0000_0000_0000;
+/// A valid global address with this bit set is a second name for the host address without it. It is in no window.
+pub const ALIAS_BIT: u64 = 1 << 47;
 
 plain_data! {
     /// The type of each lane's element of a value.

@@ -38,7 +38,7 @@ impl From<&PointerInfo> for RawPointerInfo {
                 Origin::Reserved => HSA_EXT_POINTER_TYPE_RESERVED_ADDR,
                 Origin::Mapped => HSA_EXT_POINTER_TYPE_HSA_VMEM,
             },
-            agent_base_address: info.start,
+            agent_base_address: info.agent_start,
             host_base_address: if info.pool.is_none_or(|pool| pool.host_accessible) { info.start } else { 0 },
             size_in_bytes: info.size,
             user_data: info.user_data,

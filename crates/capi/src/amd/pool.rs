@@ -51,8 +51,7 @@ fn lock(runtime: &Runtime, address: u64, size: u64, agents: &In<u64>, count: i32
     Status::InvalidArgument.unless(count >= 0 && agents.is_null() == (count == 0))?;
     let agents = agents.each(count as u32, runtime)?;
     // SAFETY: the caller asks for kernels to have access to this memory of its own.
-    unsafe { runtime.memory.lock(address, size, &agents, pool) }?;
-    Ok(address)
+    unsafe { runtime.memory.lock(address, size, &agents, pool) }
 }
 
 exports! {

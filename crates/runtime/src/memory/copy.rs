@@ -3,6 +3,8 @@
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 
+use wavelift_backend::ALIAS_BIT;
+
 use super::{Memory, Origin};
 use crate::{Result, Status};
 
@@ -27,7 +29,7 @@ impl Pitched {
             && (offset[2] + extent[2] <= 1
                 || (offset[1] + extent[1]).saturating_mul(self.row_pitch) <= self.slice_pitch);
         let address = self.at(offset).filter(|_| fits && self.address != 0).ok_or(Status::InvalidArgument)?;
-        Ok(Self { address, ..self })
+        Ok(Self { address: address & !ALIAS_BIT, ..self })
     }
 
     fn at(self, [byte, row, slice]: [u64; 3]) -> Option<u64> {
@@ -50,7 +52,7 @@ pub struct Transfer {
 impl Transfer {
     /// A copy of `size` consecutive bytes.
     pub fn linear(destination: u64, source: u64, size: u64) -> Self {
-        let side = |address| Pitched { address, row_pitch: size, slice_pitch: size };
+        let side = |address: u64| Pitched { address: address & !ALIAS_BIT, row_pitch: size, slice_pitch: size };
         Self { destination: side(destination), source: side(source), extent: [size, 1, 1] }
     }
 
@@ -147,6 +149,7 @@ impl Memory {
     /// Sets `count` 32-bit words of an allocation to `value`.
     pub fn fill(&self, address: u64, value: u32, count: u64) -> Result<()> {
         Status::InvalidArgument.unless(address != 0 && address.is_multiple_of(4))?;
+        let address = address & !ALIAS_BIT;
         let _in_use = self.map.view(0);
         if count != 0 {
             self.check_known(address, count.checked_mul(4))?;
@@ -167,6 +170,7 @@ impl Memory {
         to_file: bool,
     ) -> Result<(u64, Option<std::io::Error>)> {
         Status::InvalidArgument.unless(address != 0 && size != 0)?;
+        let address = address & !ALIAS_BIT;
         let _in_use = self.map.view(0);
         self.check_known(address, Some(size))?;
         let mut buffer = vec![0; size.min(FILE_CHUNK) as usize];

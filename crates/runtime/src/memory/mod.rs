@@ -3,6 +3,7 @@
 mod copy;
 mod exposure;
 mod ipc;
+mod lock;
 pub(crate) mod os;
 mod record;
 mod svm;
@@ -172,35 +173,6 @@ impl Memory {
         let reachable = |record: &&mut Record| self.topology.access(agent, &record.pool) != PoolAccess::Never;
         if let Some(record) = records.around(address).filter(reachable) {
             record.permit(agent, Permission::ReadWrite);
-        }
-    }
-
-    /// Gives `agents`, or all if there are none, access to the client's own memory. Locks nest.
-    ///
-    /// # Safety
-    /// Kernels may read and write the range until it is unlocked.
-    pub unsafe fn lock(&self, address: u64, size: u64, agents: &[&Agent], pool: &Pool) -> Result<()> {
-        Status::InvalidMemoryPool.unless(pool.device.is_none())?;
-        let pages = os::pages_around(address, size)?;
-        Status::InvalidArgument.unless(os::is_mapped(&pages))?;
-        let read_only = os::is_read_only(pages.start) && os::is_read_only(pages.end - PAGE);
-        let exposure = self.expose_host(Allocation { start: address, size, kind: AllocationKind::Locked }, None)?;
-        exposure.grant(self.chosen_devices(agents), if read_only { Access::Read } else { Access::ReadWrite });
-        let mut records = self.records.lock();
-        records.longest_lock = if records.locked.is_empty() { size } else { records.longest_lock.max(size) };
-        records.locked.entry(address).or_default().push(Record::new(exposure, Origin::Locked, *pool));
-        Ok(())
-    }
-
-    /// Undoes one lock at `address`, if there is one.
-    pub fn unlock(&self, address: u64) {
-        let mut records = self.records.lock();
-        let Some(locks) = records.locked.get_mut(&address) else { return };
-        // The call does not say which lock it means. Keeping the longer ones takes no access that is still in use.
-        let shortest = (0..locks.len()).rev().min_by_key(|&index| locks[index].exposure.allocation().size);
-        let _record = shortest.map(|index| locks.remove(index));
-        if locks.is_empty() {
-            records.locked.remove(&address);
         }
     }
 

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use wavelift_backend::Access;
+use wavelift_backend::{ALIAS_BIT, Access};
 
 use super::vmem::PhysicalMemory;
 use super::{Exposure, Memory};
@@ -35,6 +35,8 @@ pub struct PointerInfo {
     pub origin: Origin,
     /// The range's first address.
     pub start: u64,
+    /// The same, as kernels are told it.
+    pub agent_start: u64,
     /// Its size in bytes.
     pub size: u64,
     /// Its pool, which a bare reservation lacks.
@@ -57,6 +59,8 @@ pub struct Notifier {
 
 pub(super) struct Record {
     pub(super) exposure: Exposure,
+    /// The same memory under its second address.
+    pub(super) alias: Option<Exposure>,
     pub(super) origin: Origin,
     pub(super) pool: Pool,
     pub(super) user_data: u64,
@@ -75,7 +79,21 @@ pub(super) struct VirtualMapping {
 
 impl Record {
     pub(super) fn new(exposure: Exposure, origin: Origin, pool: Pool) -> Self {
-        Self { exposure, origin, pool, user_data: 0, notifiers: Vec::new(), charge: None, shared: None, mapping: None }
+        Self {
+            exposure,
+            alias: None,
+            origin,
+            pool,
+            user_data: 0,
+            notifiers: Vec::new(),
+            charge: None,
+            shared: None,
+            mapping: None,
+        }
+    }
+
+    pub(super) fn agent_address(&self) -> u64 {
+        self.alias.as_ref().unwrap_or(&self.exposure).address()
     }
 }
 
@@ -112,6 +130,7 @@ pub(super) struct Records {
 impl Records {
     /// The range that holds `address`.
     pub(super) fn around(&mut self, address: u64) -> Option<&mut Record> {
+        let address = address & !ALIAS_BIT;
         let holds = |record: &&mut Record| record.exposure.allocation().contains(address);
         let owned = self.owned.range_mut(..=address).next_back().map(|(_, record)| record).filter(holds);
         let locked = self.locked.range_mut(address.saturating_sub(self.longest_lock)..=address).rev();
@@ -135,6 +154,7 @@ impl Memory {
             PointerInfo {
                 origin: record.origin,
                 start: allocation.start,
+                agent_start: record.agent_address(),
                 size: allocation.size,
                 pool: Some(record.pool),
                 user_data: record.user_data,

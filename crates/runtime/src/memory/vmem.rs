@@ -115,7 +115,15 @@ impl Memory {
     pub(super) fn reservation_info(&self, address: u64) -> Option<PointerInfo> {
         let Range { start, end } = reserved_around(&self.reservations.lock(), address)?;
         let origin = Origin::Reserved;
-        Some(PointerInfo { origin, start, size: end - start, pool: None, user_data: 0, accessible: Vec::new() })
+        Some(PointerInfo {
+            origin,
+            start,
+            agent_start: start,
+            size: end - start,
+            pool: None,
+            user_data: 0,
+            accessible: Vec::new(),
+        })
     }
 
     fn add_physical(&self, pool: Pool, pinned: bool, file: File, size: u64, charge: Option<Charge>) -> u64 {
