@@ -116,6 +116,9 @@ pub struct Function {
     pub wave_size: u32,
     /// The size of every workgroup that will run it, once it is specialised on that.
     pub group_shape: Option<[u32; 3]>,
+    /// What every launch that will run it has in memory: 16 bits at an even offset from [`Input::Kernarg`] or
+    /// [`Input::Packet`].
+    pub known: Vec<(Input, u32, u16)>,
     /// Every value made so far. Those in no block are dead, unless they are constants or inputs.
     pub values: Vec<Inst>,
     /// Every block made so far. Unreachable ones are dead.
@@ -128,8 +131,8 @@ pub struct Function {
 impl Function {
     /// A function whose entry block just exits.
     pub fn new(wave_size: u32) -> Self {
-        let (values, blocks, matrices, leaves) = Default::default();
-        let mut function = Self { wave_size, group_shape: None, values, blocks, matrices, leaves };
+        let (known, values, blocks, matrices, leaves) = Default::default();
+        let mut function = Self { wave_size, group_shape: None, known, values, blocks, matrices, leaves };
         function.add_block();
         function
     }

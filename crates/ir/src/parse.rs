@@ -144,6 +144,9 @@ impl<'a> Parser<'a> {
             }
             ["wave", lanes] => self.function.wave_size = size(lanes)?,
             ["group", x, y, z] => self.function.group_shape = Some([size(x)?, size(y)?, size(z)?]),
+            ["known", input, offset, bits] => {
+                self.function.known.push((from_words(input)?, size(offset)?, from_words(bits)?));
+            }
             ["jump", target] => terminator = Some(Terminator::Jump(self.block(target)?)),
             ["branch", condition, a, b] => {
                 terminator = Some(Terminator::Branch(self.operand(condition)?, [self.block(a)?, self.block(b)?]));

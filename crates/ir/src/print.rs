@@ -49,6 +49,9 @@ impl Display for Function {
         if let Some([x, y, z]) = self.group_shape {
             writeln!(f, "group {x}, {y}, {z}")?;
         }
+        for (input, offset, bits) in &self.known {
+            writeln!(f, "known {input:?}, {offset}, {bits}")?;
+        }
         let cfg = Cfg::new(self);
         for &block in &cfg.order {
             writeln!(f, "{block}:")?;

@@ -7,6 +7,7 @@ mod bits;
 mod integer;
 mod lanes;
 mod logic;
+mod memory;
 mod wide;
 
 use std::collections::VecDeque;
@@ -257,6 +258,8 @@ impl Simplifier<'_> {
                     (_, [inner]) => Some(self.float(op, format, &[inner])),
                 }
             }
+            (Op::Extract(dword), &[tuple]) => self.loaded_dword(tuple, dword),
+            (Op::Load(_) | Op::Store(_) | Op::Atomic(..), _) => self.access(op, args),
             (Op::LaneBit, &[number]) => self.lane_bit(number),
             _ if op.is_cross_lane() => self.cross_lane(op, args),
             _ => None,
@@ -367,6 +370,8 @@ impl Simplifier<'_> {
         }
         let f = self.f;
         f.blocks.iter_mut().zip(self.phis).for_each(|(block, phis)| drop(block.insts.splice(..0, phis)));
+        let is_idle = |inst: &Inst| matches!(inst.op, Op::Load(_)) && f.values[inst.args[0].index()].op == Op::Const(0);
+        f.blocks.iter_mut().for_each(|block| block.insts.retain(|value| !is_idle(&f.values[value.index()])));
         let live = f.remove_dead();
         // A joined phi that is in use takes over from its halves, so that the loop carries them only once.
         joined.retain(|&(half, _, whole)| live[half.index()] && live[whole.index()]);
