@@ -11,6 +11,9 @@ use wavelift_lift::Kernel;
 /// What is wrong with the function that `lift` gives: each instruction that it refuses, with its offset.
 pub fn refusals(lift: impl FnOnce() -> Function + UnwindSafe) -> Vec<(String, u32)> {
     let Ok(function) = catch_unwind(lift) else { return vec![("the lifter panics".to_owned(), 0)] };
+    if let Err(error) = function.verify() {
+        return vec![(format!("the IR is invalid: {error}"), 0)];
+    }
     let refusal = |terminator| match terminator {
         Terminator::Stop(Stop::Unsupported(text), offset) => Some((text, offset)),
         _ => None,
