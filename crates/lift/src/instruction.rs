@@ -15,6 +15,7 @@ pub(crate) fn lift(l: &mut Lifter, inst: &Instruction) -> Result {
         Unit::Scalar => scalar::lift(l, inst),
         _ if l.mode.skips_vectors(l.target) && !inst.memory().is_some_and(is_scalar_access) => Ok(()),
         Unit::Memory => memory::lift(l, inst),
+        Unit::Vector if l.mode.indexed != 0 && inst.op.stem().contains("swap") => Err(Unsupported("indexing is on")),
         Unit::Vector if l.mode.indexed != 0 => lift_indexed(l, inst),
         Unit::Vector => valu::lift(l, inst),
         Unit::Matrix => crate::matrix::lift(l, inst),
@@ -48,11 +49,11 @@ fn lift_indexed(l: &mut Lifter, inst: &Instruction) -> Result {
         let spare = stand_in(3, dst.register)?;
         Some((std::mem::replace(&mut dst.register, spare), spare))
     });
-    valu::lift(l, &inst)?;
+    let outcome = valu::lift(l, &inst);
     for (to, from) in result.into_iter().flat_map(|(register, spare)| register.dwords().zip(spare.dwords())) {
         let value = l.read32(from);
         l.write_indexed(to, index, value);
     }
     l.registers.0[borrowed].copy_from_slice(&saved);
-    Ok(())
+    outcome
 }

@@ -20,7 +20,7 @@ pub(crate) mod slot {
     pub const XNACK_MASK: usize = 8;
     /// Takes the writes to `null`.
     pub const NULL: usize = 10;
-    /// What a branch with many targets chooses by, in two halves.
+    /// What a branch with many targets chooses by.
     pub const SELECTOR: usize = 12;
     pub const TTMP: usize = 16;
     pub const SGPR: usize = 32;

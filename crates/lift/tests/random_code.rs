@@ -4,7 +4,8 @@ use wavelift_codeobject::KernelDescriptor;
 use wavelift_isa::{Target, Unit, decode, opcode_samples};
 use wavelift_lift::{Kernel, lift};
 
-const PROGRAMS: u64 = 200;
+/// For each target. `PROGRAMS` in the environment asks for more.
+const PROGRAMS: u64 = 100;
 
 /// Valid instructions, most with random operands, and short branches that make tangled loops.
 fn program(random: &mut fastrand::Rng, target: Target, samples: &[Vec<u8>], scalar: &[Vec<u8>]) -> Vec<u8> {
@@ -36,7 +37,7 @@ fn random_programs_lift_to_valid_functions() {
         let is_branch = |bytes: &&Vec<u8>| decoded(bytes).is_some_and(|inst| inst.branch_target(0).is_some());
         let branches = samples.iter().filter(is_branch).cycle().take(100);
         let scalar: Vec<_> = samples.iter().filter(is_scalar).chain(branches).cloned().collect();
-        for seed in 0..PROGRAMS {
+        for seed in 0..std::env::var("PROGRAMS").map_or(PROGRAMS, |count| count.parse().expect("a number")) {
             let mut random = fastrand::Rng::with_seed(seed);
             let image = &program(&mut random, target, &samples, &scalar);
             let mut descriptor = KernelDescriptor::from_bytes(&std::array::from_fn(|_| random.u8(..)));

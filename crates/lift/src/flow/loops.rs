@@ -4,7 +4,7 @@ use wavelift_ir::{Block, Cfg, Function, Terminator};
 use wavelift_isa::{File, Instruction, Register, Unit};
 
 use super::code::Code;
-use super::graph::Graph;
+use super::graph::{Graph, Node};
 use crate::registers::{slot, slots};
 
 /// A set of register slots.
@@ -18,6 +18,10 @@ impl SlotSet {
 
     pub fn contains(&self, slot: usize) -> bool {
         self.0[slot / 64] >> (slot % 64) & 1 != 0
+    }
+
+    fn add_all(&mut self, other: &Self) {
+        self.0.iter_mut().zip(other.0).for_each(|(word, more)| *word |= more);
     }
 
     fn add_register(&mut self, register: Register) {
@@ -42,6 +46,9 @@ impl SlotSet {
         inst.mask_dst.into_iter().for_each(|register| self.add_register(register));
         if stem.ends_with("exec") || stem.starts_with("v_cmpx") {
             self.insert(slot::EXEC);
+            if inst.dst.is_some_and(|dst| dst.register.count == 2) {
+                self.insert(slot::EXEC_HI);
+            }
         }
         match inst.op.unit() {
             Unit::Scalar if stem.starts_with("s_set_gpr_idx") => self.insert(slot::M0),
@@ -92,14 +99,15 @@ impl Loops {
                 (loops.irreducible, boundary, work) = (true, cfg.dominator(header), predecessors(header).collect());
             }
             let mut changed = SlotSet::default();
-            [slot::SCC, slot::SELECTOR].into_iter().for_each(|slot| changed.insert(slot));
             while let Some(block) = work.pop() {
                 if Some(block) == boundary || std::mem::replace(&mut seen_by[block.index()], header) == header {
                     continue;
                 }
                 if let Some(node) = node_of(block) {
-                    let written = writes[node].get_or_insert_with(|| written_by(graph, code, node));
-                    changed.0.iter_mut().zip(written.0).for_each(|(word, more)| *word |= more);
+                    let written = writes[node].get_or_insert_with(|| written_by(code, &graph.nodes[node]));
+                    changed.add_all(written);
+                    // Another loop's phis may hold nothing new, but they need not dominate this one.
+                    loops.changed[node].iter().for_each(|with_phis| changed.add_all(with_phis));
                 }
                 if block != header {
                     work.extend(predecessors(block));
@@ -111,8 +119,10 @@ impl Loops {
     }
 }
 
-fn written_by(graph: &Graph, code: &Code, node: usize) -> SlotSet {
-    let (node, mut written) = (&graph.nodes[node], SlotSet::default());
+/// At least the slots that a node writes.
+pub(super) fn written_by(code: &Code, node: &Node) -> SlotSet {
+    let mut written = SlotSet::default();
+    [slot::SCC, slot::SELECTOR].into_iter().for_each(|slot| written.insert(slot));
     for inst in code.decoded[node.run.clone()].iter().flat_map(|decoded| &decoded.inst) {
         written.add_writes(inst, node.mode.indexed != 0);
     }

@@ -5,7 +5,7 @@ use wavelift_ir::{Block, Build, Function, Input, Predicate, Stop, Terminator, Va
 
 use super::code::{Code, Flow};
 use super::graph::{End, Graph, Node};
-use super::loops::{Loops, SlotSet};
+use super::loops::{Loops, SlotSet, written_by};
 use crate::lifter::{Lifter, Unsupported};
 use crate::memory::SCRATCH_MARK;
 use crate::registers::{Registers, slot};
@@ -150,7 +150,7 @@ impl Builder<'_> {
     }
 
     fn lift_node(&mut self, node: &Node) {
-        let mut condition = self.l.bool(false);
+        let (mut condition, before) = (self.l.bool(false), cfg!(debug_assertions).then(|| self.l.registers.clone()));
         for decoded in &self.code.decoded[node.run.clone()] {
             self.l.pc = decoded.pc;
             let Ok(inst) = &decoded.inst else { break };
@@ -163,6 +163,12 @@ impl Builder<'_> {
             if outcome.is_err_and(|reason| !self.refuse(inst, reason)) {
                 return;
             }
+        }
+        if let Some(before) = before {
+            let written = written_by(self.code, node);
+            let missed =
+                (0..slot::COUNT).find(|&slot| before.0[slot] != self.l.registers.0[slot] && !written.contains(slot));
+            assert_eq!(missed, None, "the code at {:#x} writes a slot that would get no phi in a loop", node.pc);
         }
         let selector = self.l.registers.0[slot::SELECTOR];
         if node.is_computed {

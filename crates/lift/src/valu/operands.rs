@@ -26,7 +26,8 @@ impl Alu<'_, '_> {
     }
 
     pub(super) fn source_register(&self, index: usize) -> Result<Register> {
-        self.source(index)?.operand.register().ok_or(Unsupported("a source must be a register"))
+        let register = self.source(index)?.operand.register().filter(|register| register.is_vector());
+        register.ok_or(Unsupported("a source must be a vector register"))
     }
 
     pub(super) fn destination(&self) -> Result<Destination> {
