@@ -10,6 +10,7 @@ mod dispatch;
 mod fault;
 mod map;
 mod settings;
+pub mod thread;
 pub mod wait;
 
 pub use arena::{Arena, ArenaBlock, HUGE_PAGE, PAGE};

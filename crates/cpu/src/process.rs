@@ -3,17 +3,12 @@
 //! This crate waits only on the standard library's locks, which keep no list of threads for a fork to outdate.
 
 use std::any::Any;
-use std::io;
-use std::mem::MaybeUninit;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicPtr, AtomicU32, Ordering};
 use std::sync::{Mutex, MutexGuard, Once, PoisonError};
-use std::thread::{Builder, JoinHandle};
 
+pub(crate) use wavelift_backend::thread::spawn;
 use wavelift_interp::DefaultFloatMode;
-
-/// Passes recurse over long chains of instructions, and compiled kernels spill. Only what is touched costs memory.
-const STACK_BYTES: usize = 256 << 20;
 
 static FORKS: AtomicU32 = AtomicU32::new(0);
 
@@ -57,25 +52,6 @@ impl<T> Drop for PerProcess<T> {
                 drop(Box::from_raw(current));
             }
         }
-    }
-}
-
-/// Starts a thread with a large stack, to which none of the client's asynchronous signals go.
-pub(crate) fn spawn<T: Send + 'static>(
-    name: &str,
-    body: impl FnOnce() -> T + Send + 'static,
-) -> io::Result<JoinHandle<T>> {
-    let (mut blocked, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
-    // SAFETY: each set is filled before it is read. The new thread inherits the mask, and ours is put back.
-    unsafe {
-        libc::sigfillset(blocked.as_mut_ptr());
-        for synchronous in [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGPROF] {
-            libc::sigdelset(blocked.as_mut_ptr(), synchronous);
-        }
-        libc::pthread_sigmask(libc::SIG_SETMASK, blocked.as_ptr(), before.as_mut_ptr());
-        let thread = Builder::new().name(name.into()).stack_size(STACK_BYTES).spawn(body);
-        libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), std::ptr::null_mut());
-        thread
     }
 }
 

@@ -174,7 +174,7 @@ CASE(a_thousand_lives_leak_nothing) {
     if (life == 20) heap = mallinfo2().uordblks, space = memory_bytes(0), descriptors = entries_in("/proc/self/fd");
   }
   printf("the heap grew by %ld bytes, the address space by %ld\n", mallinfo2().uordblks - heap, memory_bytes(0) - space);
-  CHECK((long)mallinfo2().uordblks - heap < 32000);
+  CHECK((long)mallinfo2().uordblks - heap < 16000);
   CHECK(memory_bytes(0) - space < 64 * MIB);
   EQUAL(entries_in("/proc/self/fd"), descriptors);
   AWAIT(entries_in("/proc/self/task") == 1);

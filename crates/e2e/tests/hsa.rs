@@ -30,7 +30,10 @@ fn build(name: &str) -> PathBuf {
 }
 
 fn run_case(program: &Path, case: &str, tier: Tier) -> Outcome {
-    Outcome::of(tier.command("gfx90a", 120).arg(program).arg(case).envs(code_objects()))
+    let mut command = tier.command("gfx90a", 120);
+    // The C library counts the blocks in a thread's cache as in use, which would look like a leak.
+    command.env("GLIBC_TUNABLES", "glibc.malloc.tcache_count=0");
+    Outcome::of(command.envs(code_objects()).arg(program).arg(case))
 }
 
 /// Runs each case of a program in a process of its own.

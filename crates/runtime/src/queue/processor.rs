@@ -55,6 +55,7 @@ pub(super) struct InFlight {
     _activity: Activity,
     object: Arc<LoadedObject>,
     kernel_object: u64,
+    index: u64,
 }
 
 pub(super) struct Processor {
@@ -89,9 +90,11 @@ impl Processor {
         else {
             return None;
         };
+        // A fault that shows only when the stream is finished may be from any launch in flight.
+        let first = self.in_flight.first().map_or(self.cursor.next, |launch| launch.index);
+        let later = if self.in_flight.len() > 1 { " or a later one" } else { "" };
         let gpu = self.gpu();
-        error.report +=
-            &format!("\n  queue:       packet {} on GPU {} ({})", self.cursor.next, gpu.device, gpu.isa.target);
+        error.report += &format!("\n  queue:       packet {first}{later} on GPU {} ({})", gpu.device, gpu.isa.target);
         Some(error)
     }
 
@@ -219,7 +222,13 @@ impl Processor {
                 host: &self.host,
             })
         });
-        self.in_flight.push(InFlight { _view: view, _activity: activity, object: object.clone(), kernel_object });
+        self.in_flight.push(InFlight {
+            _view: view,
+            _activity: activity,
+            object: object.clone(),
+            kernel_object,
+            index: self.cursor.next,
+        });
         launched.map_err(|fault| self.failure(fault))
     }
 
