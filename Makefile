@@ -5,7 +5,11 @@ APT_INSTALL ?= scripts/apt-install
 BUILD_PACKAGES := build-essential llvm-22-dev
 HIP_PACKAGES := hipcc libamdhip64-dev rocm-device-libs
 KERNEL_PACKAGES := clang-22 lld-22 libhsa-runtime-dev
+<<<<<<< HEAD
 TEST_PACKAGES := $(HIP_PACKAGES) $(KERNEL_PACKAGES) llvm-22 clang-15 lld-15 procps rocminfo clang-tools-22
+=======
+TEST_PACKAGES := $(HIP_PACKAGES) $(KERNEL_PACKAGES) llvm-22 procps rocminfo clang-tools-22 hwloc-nox
+>>>>>>> 7367ee4 (Add the wheel and the tarball, and tests of the command)
 
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 WAVELIFT ?= $(TARGET)/release/wavelift
@@ -16,7 +20,7 @@ CONFORMANCE = cargo run --quiet -p wavelift-e2e --bin conformance -- $(ARGS)
 COMMA := ,
 PYTHON_FILES := $(shell git ls-files '*.py' 2>/dev/null)
 
-.PHONY: all build demo test lint random-kernels decoder-check library-check instruction-table opcode-table test-hip conformance bench clean
+.PHONY: all build dist test-dist demo test lint random-kernels decoder-check library-check instruction-table opcode-table test-hip conformance bench clean
 .NOTPARALLEL:
 
 all: build
@@ -34,6 +38,15 @@ test:
 	@$(APT_INSTALL) $(BUILD_PACKAGES) $(TEST_PACKAGES)
 	cargo build --workspace
 	cargo test --workspace --no-fail-fast
+
+dist:
+	@$(APT_INSTALL) $(BUILD_PACKAGES) patchelf python3
+	rm -rf $(TARGET)/dist
+	python3 packaging/package.py $(TARGET)/dist
+
+test-dist: dist
+	@$(APT_INSTALL) $(HIP_PACKAGES) libhsa-runtime-dev cmake pkg-config python3-venv
+	packaging/check $(TARGET)/dist
 
 lint: $(if $(PYTHON_FILES),$(TARGET)/linters/bin/ruff)
 	@$(APT_INSTALL) $(BUILD_PACKAGES)
