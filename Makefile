@@ -5,11 +5,7 @@ APT_INSTALL ?= scripts/apt-install
 BUILD_PACKAGES := build-essential llvm-22-dev
 HIP_PACKAGES := hipcc libamdhip64-dev rocm-device-libs
 KERNEL_PACKAGES := clang-22 lld-22 libhsa-runtime-dev
-<<<<<<< HEAD
-TEST_PACKAGES := $(HIP_PACKAGES) $(KERNEL_PACKAGES) llvm-22 clang-15 lld-15 procps rocminfo clang-tools-22
-=======
-TEST_PACKAGES := $(HIP_PACKAGES) $(KERNEL_PACKAGES) llvm-22 procps rocminfo clang-tools-22 hwloc-nox
->>>>>>> 7367ee4 (Add the wheel and the tarball, and tests of the command)
+TEST_PACKAGES := $(HIP_PACKAGES) $(KERNEL_PACKAGES) llvm-22 clang-15 lld-15 procps rocminfo clang-tools-22 hwloc-nox
 
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 WAVELIFT ?= $(TARGET)/release/wavelift
