@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use wavelift_interp::{Cause, Device, Failure, Memory, Operation, Scratchpad};
-use wavelift_jit::abi::{Context, ENTRY_SYMBOL, Entry, Layout, Site, Status};
+use wavelift_jit::abi::{Context, ENTRY_SYMBOL, Entry, Layout, Site, Status, Window};
 
 use crate::loader::Image;
 
@@ -67,7 +67,8 @@ pub(crate) unsafe extern "C" fn execute(
         Site::Stop(stop, pc) => {
             Err(Failure { cause: Cause::Stop(stop.clone()), pc: *pc, wave: first / native.wave_size })
         }
-        Site::Op { op, arguments, pc } => {
+        Site::Op { op, arguments, pc, overhang } => {
+            let mut found = wavelift_interp::Window::default();
             let prepare = || Box::new(Operation::new(*op, arguments, *pc, native.wave_size, &native.layout.matrices));
             let memory = Memory {
                 device: owner.device,
@@ -75,11 +76,18 @@ pub(crate) unsafe extern "C" fn execute(
                 local_size: context.local_size,
                 private: context.private,
                 private_size: context.private_size,
-                windows: context.windows.wrapping_add(site).cast(),
+                windows: &raw mut found,
             };
             let items = first as usize..(first + lanes) as usize;
             // SAFETY: the ABI's rows and memory are the interpreter's.
-            unsafe { native.operations[site].get_or_init(prepare).run(items, rows, memory, owner.scratchpad) }
+            let outcome =
+                unsafe { native.operations[site].get_or_init(prepare).run(items, rows, memory, owner.scratchpad) };
+            if found.length > 0 {
+                let window = Window { start: found.start, length: found.length.saturating_sub(*overhang) };
+                // SAFETY: there is a window for each site.
+                unsafe { context.windows.add(site).write(window) };
+            }
+            outcome
         }
     };
     owner.failure = outcome.err();

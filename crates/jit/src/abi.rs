@@ -27,7 +27,7 @@ pub enum Status {
 pub struct Window {
     /// The first address.
     pub start: u64,
-    /// The number of bytes: 0 until the first miss.
+    /// The number of bytes, less the site's overhang: 0 until the first miss.
     pub length: u64,
 }
 
@@ -80,9 +80,9 @@ pub const LOCAL_REACH: usize = (1 << 31) + (1 << 20);
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Site {
     /// Any operation that is not compound, but for phis, extracts, barriers and yields. Cross-lane operations get a
-    /// whole wave.
+    /// whole wave. `overhang` is how far an access reaches past the address that it tests against its window.
     #[expect(missing_docs)]
-    Op { op: Op, arguments: Vec<Type>, pc: u32 },
+    Op { op: Op, arguments: Vec<Type>, pc: u32, overhang: u64 },
     /// A wave has reached a terminator that stops the dispatch, at this offset. There are no rows.
     Stop(Stop, u32),
 }

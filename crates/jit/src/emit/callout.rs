@@ -52,7 +52,7 @@ impl Emitter<'_> {
     pub(super) fn site(&mut self, value: Value) -> usize {
         let inst = &self.plan.function[value];
         let arguments = inst.args.iter().map(|&arg| self.plan.function[arg].ty).collect();
-        self.layout.sites.push(Site::Op { op: inst.op, arguments, pc: inst.pc });
+        self.layout.sites.push(Site::Op { op: inst.op, arguments, pc: inst.pc, overhang: 0 });
         self.layout.sites.len() - 1
     }
 

@@ -1,10 +1,12 @@
 //! Finds the host memory that an access touches, and tests that it may.
 
+use std::mem::offset_of;
+
 use wavelift_ir::{Op, Space, Value};
 
 use super::Emitter;
 use super::text::{Elem, I1, I32, I64, Reg};
-use crate::abi::Window;
+use crate::abi::{Site, Window};
 use crate::plan::address::{Address, LOCAL_SLACK, Term, Widen, access_bytes};
 use crate::plan::bounds;
 
@@ -87,12 +89,16 @@ impl Emitter<'_> {
         (Place { base, lanes: Lanes::Indexed(index, 1) }, self.none_of(&unusual, access))
     }
 
+    /// The first address at which a site may touch `bytes`, and the number of such addresses.
+    fn window(&mut self, site: usize, bytes: i64) -> [Reg; 2] {
+        if let Site::Op { overhang, .. } = &mut self.layout.sites[site] {
+            *overhang = bytes as u64 - 1;
+        }
+        [offset_of!(Window, start), offset_of!(Window, length)]
+            .map(|field| self.out.get(I64.scalar(), &self.memory.windows, (site * size_of::<Window>() + field) as i64))
+    }
+
     fn locate_global(&mut self, access: Value, address: &Address, bytes: i64, site: usize) -> (Place, Reg) {
-        let window = (site * size_of::<Window>()) as i64;
-        let start =
-            self.out.get(I64.scalar(), &self.memory.windows, window + std::mem::offset_of!(Window, start) as i64);
-        let length =
-            self.out.get(I64.scalar(), &self.memory.windows, window + std::mem::offset_of!(Window, length) as i64);
         let (mut base, varying) = self.split_address(address);
         if let Some(offsets) = address.offsets(&self.plan.classes, self.width) {
             let mut valid = I1.of(1);
@@ -101,20 +107,23 @@ impl Emitter<'_> {
                 let exact = self.stays_in_range(&first, term);
                 (base, valid) = (self.add_term(&base, &first, term), self.out.binary("and", &exact, &valid));
             }
-            let ((low, high), position) = (bounds(&offsets), self.out.binary("sub", &base, &start));
-            let position = self.out.binary_imm("add", &position, low);
-            let fits = self.fits(&position, high - low + bytes, &length);
+            let (low, high) = bounds(&offsets);
+            let ([start, room], lowest) =
+                (self.window(site, high - low + bytes), self.out.binary_imm("add", &base, low));
+            let position = self.out.binary("sub", &lowest, &start);
+            let fits = self.out.compare("ult", &position, &room);
             let place = Place { base: self.out.cast("inttoptr", &base, Elem::Ptr), lanes: Lanes::Fixed(offsets) };
             return (place, self.out.binary("and", &fits, &valid));
         }
         // A gather reads at least a dword.
-        let bytes = if matches!(self.plan.function[access].op, Op::Load(_)) { bytes.max(4) } else { bytes };
+        let is_load = matches!(self.plan.function[access].op, Op::Load(_));
+        let [start, room] = self.window(site, if is_load { bytes.max(4) } else { bytes });
         if let [term] = varying[..]
             && term.widen != Widen::Already
             && u32::try_from(term.scale).is_ok_and(u32::is_power_of_two)
         {
             let (index, from) = (self.vector(term.value), self.out.binary("sub", &start, &base));
-            let valid = self.indices_fit(access, &index, term, &from, &length, bytes);
+            let valid = self.indices_fit(access, &index, term, &from, &room);
             let base = self.out.cast("inttoptr", &base, Elem::Ptr);
             return (Place { base, lanes: Lanes::Indexed(index, term.scale) }, valid);
         }
@@ -123,8 +132,8 @@ impl Emitter<'_> {
             let lanes = self.vector(term.value);
             positions = self.add_term(&positions, &lanes, term);
         }
-        let positions = self.out.splat(&positions, self.width);
-        let outside = self.exceeds(&positions, bytes, &length);
+        let (positions, room) = (self.out.splat(&positions, self.width), self.out.splat(&room, self.width));
+        let outside = self.out.compare("uge", &positions, &room);
         let base = self.out.cast("inttoptr", &start, Elem::Ptr);
         (Place { base, lanes: Lanes::Indexed(positions, 1) }, self.none_of(&outside, access))
     }
@@ -151,20 +160,20 @@ impl Emitter<'_> {
     fn stays_in_range(&mut self, first: &Reg, term: Term) -> Reg {
         let offsets: Vec<_> = (0..self.width as usize).map(|lane| self.plan.classes[term.value].offset(lane)).collect();
         let (low, high) = bounds(&offsets);
-        let least = match term.widen {
+        let (least, at_most) = match term.widen {
             Widen::Already => return I1.of(1),
-            Widen::Signed => i64::from(i32::MIN),
-            Widen::Unsigned => 0,
+            Widen::Signed => (i64::from(i32::MIN), "sle"),
+            Widen::Unsigned => (0, "ule"),
         };
-        let above_least = self.out.binary_imm("add", first, low - least);
-        self.out.compare_imm("ule", &above_least, i64::from(u32::MAX) - (high - low))
+        let lowest = self.out.binary_imm("add", first, low);
+        self.out.compare_imm(at_most, &lowest, least + i64::from(u32::MAX) - (high - low))
     }
 
-    /// Whether each index in the mask, times its scale, lies within `length` bytes of `from`. It compares 32 bits.
-    fn indices_fit(&mut self, access: Value, index: &Reg, term: Term, from: &Reg, length: &Reg, bytes: i64) -> Reg {
+    /// Whether each index in the mask, times its scale, is one of `room` positions from `from` on. It compares 32 bits.
+    fn indices_fit(&mut self, access: Value, index: &Reg, term: Term, from: &Reg, room: &Reg) -> Reg {
         let shift = i64::from(term.scale.ilog2());
-        let (lowest, end) = (self.out.binary_imm("add", from, term.scale - 1), self.out.binary("add", from, length));
-        let highest = self.out.binary_imm("add", &end, -bytes);
+        let (lowest, end) = (self.out.binary_imm("add", from, term.scale - 1), self.out.binary("add", from, room));
+        let highest = self.out.binary_imm("add", &end, -1);
         let (lowest, highest) =
             (self.out.binary_imm("ashr", &lowest, shift), self.out.binary_imm("ashr", &highest, shift));
         let least = if term.widen == Widen::Signed { i32::MIN.into() } else { 0 };
