@@ -308,6 +308,7 @@ impl Relation {
 
 impl Type {
     /// The width of a scalar type; 0 for the others.
+    #[inline]
     pub fn bits(self) -> u32 {
         match self {
             Self::Bool => 1,
@@ -318,11 +319,13 @@ impl Type {
     }
 
     /// The value with every bit set.
+    #[inline]
     pub fn ones(self) -> u64 {
         u64::MAX.checked_shr(64 - self.bits()).unwrap_or(0)
     }
 
     /// Reads `bits` as a signed number of this width.
+    #[inline]
     pub fn signed(self, bits: u64) -> i64 {
         let unused = 64 - self.bits();
         (bits << unused) as i64 >> unused
@@ -331,11 +334,13 @@ impl Type {
 
 impl Format {
     /// The type that holds it.
+    #[inline]
     pub fn ty(self) -> Type {
         if self == Self::F64 { Type::B64 } else { Type::B32 }
     }
 
     /// Its sign bit.
+    #[inline]
     pub fn sign_bit(self) -> u64 {
         match self {
             Self::F16 => 1 << 15,

@@ -125,5 +125,6 @@ pub struct Module {
 
 /// The passes to run on [`Module::text`], in the syntax of `opt -passes`.
 ///
-/// The IR comes optimised, and `instcombine` would undo the form of its masks.
-pub const LLVM_PASSES: &str = "function(sroa,early-cse<memssa>,simplifycfg,loop-mssa(licm),adce)";
+/// The IR comes optimised. `instcombine` would undo the form of its masks, and `licm` would spend a register on each
+/// constant offset.
+pub const LLVM_PASSES: &str = "function(sroa,early-cse<memssa>,simplifycfg,adce)";

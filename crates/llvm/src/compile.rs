@@ -9,6 +9,7 @@ use llvm_sys::core::*;
 use llvm_sys::error::{LLVMDisposeErrorMessage, LLVMGetErrorMessage};
 use llvm_sys::error_handling::LLVMInstallFatalErrorHandler;
 use llvm_sys::ir_reader::LLVMParseIRInContext2;
+use llvm_sys::support::LLVMParseCommandLineOptions;
 use llvm_sys::target::*;
 use llvm_sys::target_machine::*;
 use llvm_sys::transforms::pass_builder::*;
@@ -56,6 +57,9 @@ pub fn initialise(on_fatal_error: fn(String)) {
     // SAFETY: these only fill LLVM's own registries.
     unsafe {
         LLVMInstallFatalErrorHandler(Some(report));
+        // Kernels come with their addresses reduced. A second go makes more induction variables than there are registers.
+        let options = [c"wavelift-llvm".as_ptr(), c"-disable-lsr".as_ptr()];
+        LLVMParseCommandLineOptions(options.len() as i32, options.as_ptr(), c"".as_ptr());
         LLVMInitializeX86TargetInfo();
         LLVMInitializeX86Target();
         LLVMInitializeX86TargetMC();

@@ -10,7 +10,7 @@ use super::{Emitter, field};
 use crate::abi::Site;
 
 /// The size of each row of the staging area: a slice of `B64`.
-pub const ROW_BYTES: i64 = 256;
+pub const ROW_BYTES: i64 = 512;
 /// The number of rows in the staging area.
 pub const ROWS: i64 = 48;
 /// Rows below this one carry a site's own operands. From it on, they are those that the interpreter sees.

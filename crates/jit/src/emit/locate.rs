@@ -41,7 +41,6 @@ impl Emitter<'_> {
     fn locate_local(&mut self, access: Value, address: &Address, bytes: i64) -> (Place, Option<Reg>) {
         let (position, constant) = (address.terms[0].value, address.constant);
         let is_load = matches!(self.plan.function[access].op, Op::Load(_));
-        let base = self.out.offset(&self.memory.local, constant);
         let offsets = address.offsets(&self.plan.classes, self.width);
         let Some(offsets) = offsets.filter(|offsets| offsets.iter().all(|offset| offset.abs() < LOCAL_SLACK)) else {
             let index = self.vector(position);
@@ -50,6 +49,7 @@ impl Emitter<'_> {
                 let outside = self.exceeds(&start, bytes, &size);
                 self.none_of(&outside, access)
             });
+            let base = self.out.offset(&self.memory.local, constant);
             return (Place { base, lanes: Lanes::Indexed(index, 1) }, valid);
         };
         let (first, (low, high)) = (self.own(position), bounds(&offsets));
@@ -58,7 +58,8 @@ impl Emitter<'_> {
             let start = self.out.binary_imm("add", &start, constant + low);
             self.fits(&start, high - low + bytes, &size)
         });
-        (Place { base: self.out.element(&base, &first, 1), lanes: Lanes::Fixed(offsets) }, valid)
+        let base = self.out.element(&self.memory.local, &first, 1);
+        (Place { base: self.out.offset(&base, constant), lanes: Lanes::Fixed(offsets) }, valid)
     }
 
     /// The place is that of the first dword. The next is a wave's worth of dwords further on.

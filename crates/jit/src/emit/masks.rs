@@ -22,10 +22,10 @@ impl Emitter<'_> {
         if mask.ty.elem == I1 { mask.clone() } else { self.out.compare_imm("slt", mask, 0) }
     }
 
-    /// A `B32` with one bit for each lane of the slice.
+    /// A `B64` with one bit for each lane of the slice.
     pub(super) fn mask_bits(&mut self, mask: &Reg) -> Reg {
         let bits = self.packed(mask);
-        self.out.resize(&bits, I32)
+        self.out.resize(&bits, I64)
     }
 
     fn packed(&mut self, mask: &Reg) -> Reg {
@@ -66,9 +66,10 @@ impl Emitter<'_> {
         let first = self.out.resize(&first, I64);
         let first = self.out.splat(&first, bits.ty.lanes);
         let own = self.out.binary("lshr", &bits, &first);
-        let own = self.out.resize(&own, I32);
+        let elem = Elem::Int(self.width.max(32));
+        let own = self.out.resize(&own, elem);
         let own = self.out.splat(&own, self.width);
-        let bit = self.out.binary("and", &own, &I32.list((0..self.width).map(|lane| 1 << lane)));
+        let bit = self.out.binary("and", &own, &elem.list((0..self.width).map(|lane| 1 << lane)));
         let flags = self.out.compare_imm("ne", &bit, 0);
         self.mask_from(&flags)
     }

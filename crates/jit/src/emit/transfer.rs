@@ -255,7 +255,9 @@ impl Emitter<'_> {
                 Vec::new()
             });
         } else {
-            let (flags, old) = (flags(self), self.read(transfer, data.ty, &start));
+            // Unless the load is volatile, LLVM makes a masked store of this.
+            let (flags, old) =
+                (flags(self), self.read(&Transfer { coherent: true, ..transfer.clone() }, data.ty, &start));
             let merged = self.out.select(&flags, &data, &old);
             self.write(transfer, &merged, &start);
         }
@@ -353,7 +355,8 @@ impl Emitter<'_> {
 
     /// The number of trailing zeros.
     pub(super) fn lowest_bit(&mut self, bits: &Reg) -> Reg {
-        self.out.intrinsic("cttz", bits.ty, &[bits, &I1.of(0)])
+        let zeros = self.out.intrinsic("cttz", bits.ty, &[bits, &I1.of(0)]);
+        self.out.resize(&zeros, I32)
     }
 
     /// Runs `body` with the index and the address of each lane that takes part, in order.
@@ -383,11 +386,12 @@ impl Emitter<'_> {
         if unrolled {
             return (0..self.width.into()).for_each(|lane| visit(self, &I32.of(lane)));
         }
-        let (left, top) = (self.out.variable(I32.scalar()), self.out.label());
-        let bits = transfer.mask.as_ref().map_or(I32.of((1 << self.width) - 1), |mask| self.mask_bits(mask));
+        let (left, top) = (self.out.variable(I64.scalar()), self.out.label());
+        let bits =
+            transfer.mask.as_ref().map_or(I64.of((u64::MAX >> (64 - self.width)) as i64), |mask| self.mask_bits(mask));
         self.out.put(&bits, &left, 0);
         self.out.enter(top);
-        let (bits, end) = (self.out.get(I32.scalar(), &left, 0), self.out.label());
+        let (bits, end) = (self.out.get(I64.scalar(), &left, 0), self.out.label());
         let more = self.out.compare_imm("ne", &bits, 0);
         self.out.require(&more, end, Odds::Likely);
         let lane = self.lowest_bit(&bits);

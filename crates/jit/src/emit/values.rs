@@ -70,16 +70,17 @@ impl Emitter<'_> {
 
     /// Where the running slice keeps a value that other strips read.
     pub(super) fn home(&mut self, value: Value) -> Reg {
-        let row = match self.plan.homes[value] {
+        let (area, offset) = match self.plan.homes[value] {
             Home::Variable => {
                 let ty = self.own_ty(value);
                 return self.home_variables.entry(value).or_insert_with(|| self.out.variable(ty)).clone();
             }
-            Home::Shared(offset) => self.out.offset(&self.memory.state, offset as i64),
-            Home::Frame(offset) => self.out.offset(&self.frame, offset as i64),
+            Home::Shared(offset) => (&self.memory.state, offset),
+            Home::Frame(offset) => (&self.frame, offset),
             home => unreachable!("{value} is read outside its strip, but its home is {home:?}"),
         };
-        self.out.element(&row, &self.slice, self.plan.slice_bytes(value) as i64)
+        let slice = self.out.element(area, &self.slice, self.plan.slice_bytes(value) as i64);
+        self.out.offset(&slice, offset as i64)
     }
 
     /// Stores a value in its home, if it has one.

@@ -56,8 +56,7 @@ impl Emitter<'_> {
     fn ballot(&mut self, mask: Value) -> Reg {
         let slices = self.each_slice(|this| {
             let mask = this.vector(mask);
-            let bits = this.mask_bits(&mask);
-            let (bits, first) = (this.out.resize(&bits, I64), this.first_lane());
+            let (bits, first) = (this.mask_bits(&mask), this.first_lane());
             let first = this.out.resize(&first, I64);
             this.out.binary("shl", &bits, &first)
         });

@@ -9,7 +9,8 @@ use crate::abi::Simd;
 /// would no longer be contiguous.
 pub fn choose(_function: &Function, _cfg: &Cfg, wave: Geometry, simd: Simd) -> u32 {
     if let Ok(width) = std::env::var("WAVELIFT_WIDTH") {
-        return width.parse().unwrap();
+        let row = wave.shape[0];
+        return width.parse::<u32>().unwrap().min(wave.wave_size).min(1 << row.trailing_zeros());
     }
     let row = wave.shape[0];
     let widest = 2 * simd.lanes();
