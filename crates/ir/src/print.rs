@@ -49,6 +49,9 @@ impl Display for Function {
         if let Some([x, y, z]) = self.group_shape {
             writeln!(f, "group {x}, {y}, {z}")?;
         }
+        if self.private_size != 0 {
+            writeln!(f, "private {}", self.private_size)?;
+        }
         for (input, offset, bits) in &self.known {
             writeln!(f, "known {input:?}, {offset}, {bits}")?;
         }

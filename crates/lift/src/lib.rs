@@ -72,6 +72,7 @@ impl Module {
 /// only if a wave gets there.
 pub fn lift(kernel: &Kernel) -> Function {
     let mut function = flow::lift(kernel);
+    function.private_size = kernel.descriptor.private_segment_fixed_size;
     function.clean();
     if masks::recover(&mut function) {
         function.clean();

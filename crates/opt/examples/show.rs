@@ -38,7 +38,8 @@ fn main() -> Result<(), Box<dyn Error>> {
         let optimize_time = start.elapsed() - tidy_time;
         print!("; lifted {lifted} tidied {} optimized {}", count(&tidied, |_| true), count(&function, |_| true));
         print!(" tidy_us {} optimize_us {}", tidy_time.as_micros(), optimize_time.as_micros());
-        for op in [Op::Any, Op::AnyNear, Op::Ballot, Op::LaneBit, Op::ReadLane, Op::ReadFirst, Op::AddCarry, Op::Yield] {
+        for op in [Op::Any, Op::AnyNear, Op::Ballot, Op::LaneBit, Op::ReadLane, Op::ReadFirst, Op::AddCarry, Op::Yield]
+        {
             print!(" {op} {}", count(&function, |other| other == op));
         }
         println!(" {}", kernel.name);

@@ -1,6 +1,6 @@
 //! Tidies control flow: constant branches, unreachable blocks, empty blocks and straight lines of blocks.
 
-use wavelift_ir::{Block, BlockData, Cfg, Function, Terminator};
+use wavelift_ir::{Block, BlockData, Cfg, Function, Op, Terminator};
 
 /// Returns whether an edge that could have been taken is gone, so that phis may have become simpler.
 pub(crate) fn run(f: &mut Function) -> bool {
@@ -110,4 +110,9 @@ pub(crate) fn dominator_order(f: &Function, cfg: &Cfg) -> Vec<Block> {
 /// Whether an edge into the block closes a cycle.
 pub(crate) fn is_header(f: &Function, cfg: &Cfg, block: Block) -> bool {
     f[block].predecessors.iter().any(|&from| cfg.is_retreating(from, block))
+}
+
+/// Moves what has stopped being a phi behind the block's phis.
+pub(crate) fn phis_first(f: &mut Function, block: Block) {
+    f.blocks[block.index()].insts.sort_by_key(|value| f.values[value.index()].op != Op::Phi);
 }

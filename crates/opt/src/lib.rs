@@ -3,15 +3,23 @@
 //! Every pass is exact: for any function, not only what compilers emit, it changes no bit that reaches memory. Each
 //! takes close to linear time, or gives up when its budget is spent. `docs/ir.md` describes them.
 
+mod flatten;
+mod floats;
 mod flow;
+mod hoist;
+mod idioms;
+mod induction;
 mod logic;
 mod masks;
 mod merges;
 mod near;
 mod pattern;
 mod pipeline;
+mod promote;
+mod property;
 mod ranges;
 mod simplify;
+mod spaces;
 mod yields;
 
 pub use pipeline::{Options, Pass};

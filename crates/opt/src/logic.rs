@@ -252,13 +252,15 @@ impl<'a> Logic<'a> {
                 let (atom, arg) = (self.bdds.variable(self.level(phi)), self.of(f[phi].args[edge]));
                 for (state, condition) in std::mem::take(&mut outcomes) {
                     for truth in [false, true] {
-                        outcomes.push((self.bdds.and_is(state, atom, truth)?, self.bdds.and_is(condition, arg, truth)?));
+                        outcomes
+                            .push((self.bdds.and_is(state, atom, truth)?, self.bdds.and_is(condition, arg, truth)?));
                     }
                 }
                 outcomes.retain(|&(_, condition)| condition != FALSE);
             }
             for (state, condition) in outcomes {
-                let (list, from) = if is_back { (&mut steps, self.span(header).after_phis) } else { (&mut entries, horizon) };
+                let (list, from) =
+                    if is_back { (&mut steps, self.span(header).after_phis) } else { (&mut entries, horizon) };
                 list.push((state, self.bdds.forget_from(condition, from)?));
             }
         }

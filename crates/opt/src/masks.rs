@@ -32,7 +32,8 @@ pub(crate) fn run(f: &mut Function) {
             let earlier = available.get(&formula).filter(|(_, home)| cfg.dominates(*home, block)).map(|known| known.0);
             let root = logic.bdds.root(formula);
             let atom = ((root.if_true, root.if_false) == (TRUE, FALSE)).then(|| logic.atom(root.level));
-            let is_as_uniform = |&other: &Value| other != value && (uniformity.is_uniform(other) || !uniformity.is_uniform(value));
+            let is_as_uniform =
+                |&other: &Value| other != value && (uniformity.is_uniform(other) || !uniformity.is_uniform(value));
             let simpler = match (formula, f[value].op) {
                 (TRUE | FALSE, _) => Some(Simpler::Constant(formula == TRUE)),
                 (_, Op::Any) => uniform_any(&mut logic, &guards, &uniformity, block, f[value].args[0]),
@@ -49,7 +50,9 @@ pub(crate) fn run(f: &mut Function) {
     for block in flow::all_blocks(f) {
         for value in std::mem::take(&mut f[block].insts) {
             match changes.remove(&value) {
-                Some(simpler) => replacements.set(value, build(&mut Append { pc: f[value].pc, function: f, block }, simpler)),
+                Some(simpler) => {
+                    replacements.set(value, build(&mut Append { pc: f[value].pc, function: f, block }, simpler))
+                }
                 None => f[block].insts.push(value),
             }
         }
@@ -59,7 +62,13 @@ pub(crate) fn run(f: &mut Function) {
 }
 
 /// `Any` of a mask that, for each setting of its uniform atoms, holds nowhere or in some lane.
-fn uniform_any(logic: &mut Logic, guards: &Guards, uniformity: &Uniformity, block: Block, mask: Value) -> Option<Simpler> {
+fn uniform_any(
+    logic: &mut Logic,
+    guards: &Guards,
+    uniformity: &Uniformity,
+    block: Block,
+    mask: Value,
+) -> Option<Simpler> {
     let mask = logic.of(mask);
     if guards.is_nonempty(logic, block, mask) {
         return Some(Simpler::Constant(true));

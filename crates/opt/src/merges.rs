@@ -38,8 +38,10 @@ pub(crate) fn run(f: &mut Function) {
                 seen.push((index, (lanes != FALSE).then(|| resolve(&mut logic, lanes, arg))));
             }
             // Where nothing is demanded, any value does. One that makes a phi trivial is best.
-            let dominates = |value: Value| homes[value.index()].is_none_or(|home| home != block && cfg.dominates(home, block));
-            let mut wanted = seen.iter().filter_map(|&(_, seen)| seen).filter(|&seen| is_phi && seen != Seen::Value(user));
+            let dominates =
+                |value: Value| homes[value.index()].is_none_or(|home| home != block && cfg.dominates(home, block));
+            let mut wanted =
+                seen.iter().filter_map(|&(_, seen)| seen).filter(|&seen| is_phi && seen != Seen::Value(user));
             let filler = wanted.find(|&seen| match seen {
                 Seen::Value(value) => dominates(value),
                 Seen::Constant(_) => true,
@@ -71,11 +73,19 @@ fn resolve(logic: &mut Logic, lanes: Bdd, value: Value) -> Seen {
 /// The constant or the argument that a value equals in these lanes.
 pub(crate) fn look_through(logic: &mut Logic, lanes: Bdd, value: Value) -> Option<Seen> {
     let (f, inst) = (logic.f, &logic.f[value]);
-    if inst.ty == Type::Bool && let Some(truth) = logic.decide(lanes, value) {
+    if inst.ty == Type::Bool
+        && let Some(truth) = logic.decide(lanes, value)
+    {
         return Some(Seen::Constant(truth.into()));
     }
     let argument = match (inst.op, &inst.args[..]) {
-        (Op::Select, &[condition, a, b]) => if logic.decide(lanes, condition)? { a } else { b },
+        (Op::Select, &[condition, a, b]) => {
+            if logic.decide(lanes, condition)? {
+                a
+            } else {
+                b
+            }
+        }
         (Op::Int(op @ (IntOp::And | IntOp::Or | IntOp::Xor)), &[a, b]) if inst.ty == Type::Bool => {
             both_ways([a, b]).find(|&[_, other]| logic.bdds.implies(lanes, logic.of(other), op == IntOp::And))?[0]
         }

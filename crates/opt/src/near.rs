@@ -92,7 +92,12 @@ impl Region {
 
     /// The edges into a block that can be taken between the branch and the join, with their indices.
     fn edges<'a>(&'a self, f: &'a Function, to: Block) -> impl Iterator<Item = (usize, Block)> + 'a {
-        f[to].predecessors.iter().copied().enumerate().filter(|(_, from)| *from == self.branch || self.blocks.contains(from))
+        f[to]
+            .predecessors
+            .iter()
+            .copied()
+            .enumerate()
+            .filter(|(_, from)| *from == self.branch || self.blocks.contains(from))
     }
 }
 
@@ -194,7 +199,9 @@ impl<'a> Prover<'a> {
         };
         let goes_on = |&next: &Block| Some(next) == join || !self.logic.cfg.is_retreating(block, next);
         let terminator = &f[block].terminator;
-        !matches!(terminator, Terminator::Stop(..)) && terminator.successors().iter().all(goes_on) && !f[block].insts.iter().any(can_fault)
+        !matches!(terminator, Terminator::Stop(..))
+            && terminator.successors().iter().all(goes_on)
+            && !f[block].insts.iter().any(can_fault)
     }
 
     /// What is known of an idle lane when it comes round the loop. It must show that the lane stays idle.
@@ -225,11 +232,15 @@ impl<'a> Prover<'a> {
                 }
             }
             let lanes = self.logic.bdds.and(lanes, region.idle)?;
-            let reads = || region.edges(f, join).map(|(edge, from)| (f[phi].args[edge], (from != region.branch).then_some(from)));
+            let reads = || {
+                region.edges(f, join).map(|(edge, from)| (f[phi].args[edge], (from != region.branch).then_some(from)))
+            };
             if lanes != FALSE {
                 self.has_one_origin(region, lanes, reads().collect())?;
             }
-            if self.uniformity.is_uniform(phi) && reads().any(|read| Some(read.0) != reads().next().map(|first| first.0) || region.repeated.is_some()) {
+            if self.uniformity.is_uniform(phi)
+                && reads().any(|read| Some(read.0) != reads().next().map(|first| first.0) || region.repeated.is_some())
+            {
                 self.stays_in_slices(phi)?;
             }
         }
@@ -266,7 +277,9 @@ impl<'a> Prover<'a> {
                     match (self.step(idle, part), f[value].op) {
                         (Some((Seen::Value(source), half)), _) => work.push(((source, half), Some(home))),
                         (Some(constant), _) => found.push(constant),
-                        (None, Op::Select) => work.extend(f[value].args[1..].iter().map(|&arm| ((arm, half), Some(home)))),
+                        (None, Op::Select) => {
+                            work.extend(f[value].args[1..].iter().map(|&arm| ((arm, half), Some(home))))
+                        }
                         (None, Op::Phi) => work.extend(region.edges(f, home).map(|(edge, from)| {
                             ((f[value].args[edge], half), (from != region.branch).then_some(from))
                         })),
@@ -285,13 +298,17 @@ impl<'a> Prover<'a> {
         let seen = match (inst.op, half) {
             (Op::Const(bits), _) => Seen::Constant(bits),
             (Op::Low | Op::High, _) => return Some((Seen::Value(inst.args[0]), Some(inst.op))),
-            (Op::Pack | Op::ZeroExtend | Op::SignExtend, Some(Op::Low)) => return Some((Seen::Value(inst.args[0]), None)),
+            (Op::Pack | Op::ZeroExtend | Op::SignExtend, Some(Op::Low)) => {
+                return Some((Seen::Value(inst.args[0]), None));
+            }
             (Op::Pack, _) => return Some((Seen::Value(inst.args[1]), None)),
             (Op::ZeroExtend, _) => Seen::Constant(0),
             _ => look_through(&mut self.logic, lanes, value)?,
         };
         Some(match seen {
-            Seen::Constant(bits) => (Seen::Constant(if half == Some(Op::High) { bits >> 32 } else { bits & 0xffff_ffff }), None),
+            Seen::Constant(bits) => {
+                (Seen::Constant(if half == Some(Op::High) { bits >> 32 } else { bits & 0xffff_ffff }), None)
+            }
             seen => (seen, half),
         })
     }

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use wavelift_ir::Function;
 
 use crate::simplify::{self, Effort};
-use crate::{masks, merges, near, yields};
+use crate::{flatten, floats, hoist, idioms, induction, masks, merges, near, promote, spaces, yields};
 
 /// A pass, with the name by which it is switched off.
 #[derive(Clone, Copy, Debug)]
@@ -17,18 +17,34 @@ pub struct Pass {
 
 const LIGHT_SIMPLIFY: Pass = Pass { name: "simplify", run: |f| simplify::run(f, Effort::Light) };
 const SIMPLIFY: Pass = Pass { name: "simplify", run: |f| simplify::run(f, Effort::Full) };
+const PROMOTE: Pass = Pass { name: "promote", run: promote::run };
 const MASKS: Pass = Pass { name: "masks", run: masks::run };
 const MERGES: Pass = Pass { name: "merges", run: merges::run };
+const SPACES: Pass = Pass { name: "spaces", run: spaces::run };
+const IDIOMS: Pass = Pass { name: "idioms", run: idioms::run };
+const FLOATS: Pass = Pass { name: "floats", run: floats::run };
+const HOIST: Pass = Pass { name: "hoist", run: hoist::run };
+const INDUCTION: Pass = Pass { name: "induction", run: induction::run };
 const NEAR: Pass = Pass { name: "near", run: near::run };
+const FLATTEN: Pass = Pass { name: "flatten", run: flatten::run };
 const YIELDS: Pass = Pass { name: "yields", run: yields::run };
 
 impl Pass {
     /// Each pass, once.
-    pub const ALL: &[Self] = &[SIMPLIFY, MASKS, MERGES, NEAR, YIELDS];
+    pub const ALL: &[Self] =
+        &[SIMPLIFY, PROMOTE, MASKS, MERGES, SPACES, IDIOMS, FLOATS, HOIST, INDUCTION, NEAR, FLATTEN, YIELDS];
     /// What [`tidy`](crate::tidy) runs.
     pub const TIDY: &[Self] = &[LIGHT_SIMPLIFY, YIELDS];
-    /// What [`optimize`](crate::optimize) runs.
-    pub const OPTIMIZE: &[Self] = &[LIGHT_SIMPLIFY, MASKS, MERGES, LIGHT_SIMPLIFY, MASKS, MERGES, SIMPLIFY, MASKS, MERGES, SIMPLIFY, SIMPLIFY, NEAR, YIELDS];
+    /// What [`optimize`](crate::optimize) runs. A merge that goes can make a value uniform or an address constant, and
+    /// that can remove a mask, so those passes come round three times.
+    #[rustfmt::skip]
+    pub const OPTIMIZE: &[Self] = &[
+        LIGHT_SIMPLIFY, PROMOTE, MASKS, MERGES,
+        LIGHT_SIMPLIFY, PROMOTE, MASKS, MERGES,
+        SIMPLIFY, SPACES, PROMOTE, MASKS, MERGES,
+        SIMPLIFY, IDIOMS, FLOATS, HOIST, INDUCTION,
+        SIMPLIFY, NEAR, FLATTEN, SIMPLIFY, YIELDS,
+    ];
     /// What [`simplify`](crate::simplify()) runs.
     pub const SIMPLIFY: &[Self] = &[SIMPLIFY];
 
@@ -66,7 +82,9 @@ impl Options {
     /// If the verifier is on and finds a fault.
     pub fn run(&self, passes: &[Pass], function: &mut Function) {
         let verify = |function: &Function, stage: &str| {
-            if self.verify && let Err(error) = function.verify() {
+            if self.verify
+                && let Err(error) = function.verify()
+            {
                 panic!("the IR is not valid after {stage}: {error}\n{function}");
             }
         };

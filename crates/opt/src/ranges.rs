@@ -162,7 +162,8 @@ impl Range {
     pub fn compare(predicate: Predicate, a: Self, b: Self, ty: Type) -> Option<bool> {
         let unsigned = |range: Self| (i128::from(range.min), i128::from(range.max));
         let signed = |range: Self| (i128::from(range.signed(ty).0), i128::from(range.signed(ty).1));
-        let less = |a: (i128, i128), b: (i128, i128)| if a.1 < b.0 { Some(true) } else { (a.0 >= b.1).then_some(false) };
+        let less =
+            |a: (i128, i128), b: (i128, i128)| if a.1 < b.0 { Some(true) } else { (a.0 >= b.1).then_some(false) };
         match predicate {
             Predicate::Eq if a.zeros & b.ones != 0 || a.ones & b.zeros != 0 => Some(false),
             Predicate::Eq if a.max < b.min || b.max < a.min => Some(false),
@@ -213,9 +214,10 @@ impl Range {
             Op::Bits(BitOp::Popcount) => Self::between(0, arg(0).zeros.count_zeros().into()),
             Op::Bits(BitOp::Clz | BitOp::Ctz) => Self::between(0, u64::from(ty.bits()) - u64::from(arg(0).min != 0)),
             Op::Compare(predicate) => truth(Self::compare(predicate, arg(0), arg(1), function[args[0]].ty)),
-            Op::AddCarry => {
-                Self::between((arg(0).min + arg(1).min + arg(2).min) >> 32, (arg(0).max + arg(1).max + arg(2).max) >> 32)
-            }
+            Op::AddCarry => Self::between(
+                (arg(0).min + arg(1).min + arg(2).min) >> 32,
+                (arg(0).max + arg(1).max + arg(2).max) >> 32,
+            ),
             Op::SubBorrow => truth((arg(0).min >= arg(1).max + arg(2).max).then_some(false)),
             Op::Select => arg(1).union(arg(2)),
             Op::ZeroExtend | Op::ReadLane | Op::Shuffle => arg(0),
@@ -259,7 +261,8 @@ impl Ranges {
 
     /// Analyses a function.
     pub fn new(function: &Function, cfg: &Cfg) -> Self {
-        let mut ranges: Vec<_> = (0..function.values.len() as u32).map(|leaf| Range::of_leaf(function, Value(leaf))).collect();
+        let mut ranges: Vec<_> =
+            (0..function.values.len() as u32).map(|leaf| Range::of_leaf(function, Value(leaf))).collect();
         let loops = |block, from| cfg.is_reachable(from) && cfg.is_retreating(from, block);
         // The first round hopes that back edges bring nothing new. Later ones widen until that is so.
         for round in 0.. {

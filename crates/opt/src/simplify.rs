@@ -379,7 +379,7 @@ impl Simplifier<'_> {
             for (half, op, whole) in joined.into_iter().rev() {
                 (f[half].op, f[half].args) = (op, Args::from_slice(&[whole]));
             }
-            f.blocks.iter_mut().for_each(|block| block.insts.sort_by_key(|value| f.values[value.index()].op != Op::Phi));
+            flow::all_blocks(f).for_each(|block| flow::phis_first(f, block));
             f.remove_dead();
         }
     }

@@ -54,8 +54,11 @@ impl<'a> Cycle<'a> {
     fn may_spin(&self, cfg: &Cfg, latches: &[Block]) -> bool {
         let f = self.f;
         let is_shared = |op: Op| !matches!(op.space(), None | Some(Space::Private));
-        let polls = |op: Op| is_shared(op) && matches!(op, Op::Atomic(..) | Op::Load(wavelift_ir::Access { coherent: true, .. }));
-        let reads = |op: Op| polls(op) || is_shared(op) && matches!(op, Op::Load(access) if access.space != Space::Constant);
+        let polls = |op: Op| {
+            is_shared(op) && matches!(op, Op::Atomic(..) | Op::Load(wavelift_ir::Access { coherent: true, .. }))
+        };
+        let reads =
+            |op: Op| polls(op) || is_shared(op) && matches!(op, Op::Load(access) if access.space != Space::Constant);
         let ops = || self.values().map(|value| f[value].op);
         // A barrier lets the workgroup's other waves run, but nobody else.
         let is_local = !ops().any(|op| polls(op) && op.space() != Some(Space::Local));
@@ -107,7 +110,8 @@ impl<'a> Cycle<'a> {
     fn advancing(&self) -> FxHashSet<Value> {
         let f = self.f;
         let feeds_itself = |&phi: &Value| {
-            let (mut seen, mut work) = (FxHashSet::default(), Vec::from_iter(f[phi].args.iter().map(|&arg| (arg, false))));
+            let (mut seen, mut work) =
+                (FxHashSet::default(), Vec::from_iter(f[phi].args.iter().map(|&arg| (arg, false))));
             while let Some((value, changed)) = work.pop().filter(|_| seen.len() < MAX_SEARCH) {
                 if value == phi && changed {
                     return true;
@@ -126,7 +130,9 @@ impl<'a> Cycle<'a> {
         let mut before = 0;
         while advancing.len() > std::mem::replace(&mut before, advancing.len()) {
             for &value in blocks.iter().flat_map(|&&block| &f[block].insts) {
-                if f[value].ty != wavelift_ir::Type::Bool && self.sources(value).iter().any(|arg| advancing.contains(arg)) {
+                if f[value].ty != wavelift_ir::Type::Bool
+                    && self.sources(value).iter().any(|arg| advancing.contains(arg))
+                {
                     advancing.insert(value);
                 }
             }

@@ -178,7 +178,13 @@ impl Bdds {
     /// Puts functions in the place of all variables from a level up, at once. One with no function is forgotten.
     pub fn substitute(&mut self, f: Bdd, from: Level, function: impl Fn(Level) -> Option<Bdd>) -> Option<Bdd> {
         type Done = FxHashMap<Bdd, Bdd>;
-        fn walk(bdds: &mut Bdds, f: Bdd, from: Level, function: &dyn Fn(Level) -> Option<Bdd>, done: &mut Done) -> Option<Bdd> {
+        fn walk(
+            bdds: &mut Bdds,
+            f: Bdd,
+            from: Level,
+            function: &dyn Fn(Level) -> Option<Bdd>,
+            done: &mut Done,
+        ) -> Option<Bdd> {
             let root = bdds.root(f);
             if root.level < from {
                 return Some(f);

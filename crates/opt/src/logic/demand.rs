@@ -73,7 +73,8 @@ impl<'a> Demand<'a> {
         // A block's phis all get their values at once.
         let home = self.homes[value.index()].map_or(0, |home| logic.span(home).after_phis);
         let known = logic.bdds.forget_from(lanes, home.max(logic.level(value) + 1));
-        let new = known.and_then(|known| logic.bdds.or(old, known)).filter(|&new| new == old || logic.bdds.is_small(new));
+        let new =
+            known.and_then(|known| logic.bdds.or(old, known)).filter(|&new| new == old || logic.bdds.is_small(new));
         self.lanes[value.index()] = new.unwrap_or(TRUE);
         new != Some(old)
     }
@@ -94,7 +95,9 @@ impl<'a> Demand<'a> {
             _ if lanes == FALSE => Some(FALSE),
             (Op::Phi, _) => self.on_edge(logic, block, lanes, index),
             (Op::Select, 1..) => logic.bdds.and_is(lanes, mask, index == 1).or(Some(lanes)),
-            (Op::Int(op @ (IntOp::And | IntOp::Or)), _) if inst.ty == Type::Bool && index != self.controller(logic, user) => {
+            (Op::Int(op @ (IntOp::And | IntOp::Or)), _)
+                if inst.ty == Type::Bool && index != self.controller(logic, user) =>
+            {
                 logic.bdds.and_is(lanes, logic.of(inst.args[1 - index]), op == IntOp::And).or(Some(lanes))
             }
             (Op::Send, 1..) => Some(mask),

@@ -27,7 +27,8 @@ pub(crate) struct Guards {
 impl Guards {
     /// For whole waves.
     pub fn of_wave(logic: &mut Logic) -> Self {
-        let live = logic.f.values.iter().position(|inst| inst.op == wavelift_ir::Op::Input(wavelift_ir::Input::LaneLive));
+        let live =
+            logic.f.values.iter().position(|inst| inst.op == wavelift_ir::Op::Input(wavelift_ir::Input::LaneLive));
         Self::new(logic, live.map_or(TRUE, |live| logic.of(Value(live as u32))), |_| true)
     }
 
@@ -36,7 +37,8 @@ impl Guards {
         let (f, cfg) = (logic.f, logic.cfg);
         let mut refuted = FxHashSet::default();
         for round in 0.. {
-            let mut this = Self { guards: vec![Guard { mask: first, outer: None }], innermost: vec![0; f.blocks.len()] };
+            let mut this =
+                Self { guards: vec![Guard { mask: first, outer: None }], innermost: vec![0; f.blocks.len()] };
             let mut hoped = Vec::new();
             for &block in &cfg.order {
                 let Some(dominator) = cfg.dominator(block) else { continue };
@@ -48,7 +50,9 @@ impl Guards {
                     this.add(logic, block, mask);
                 }
                 let is_header = crate::flow::is_header(f, cfg, block);
-                for phi in logic.bool_phis(block).filter(|phi| !refuted.contains(phi) && (round < MAX_ROUNDS || !is_header)) {
+                for phi in
+                    logic.bool_phis(block).filter(|phi| !refuted.contains(phi) && (round < MAX_ROUNDS || !is_header))
+                {
                     if this.holds_on_edges(logic, block, phi, false, &trusted) {
                         this.add(logic, block, phi);
                         hoped.extend(is_header.then_some((block, phi)));
@@ -73,9 +77,20 @@ impl Guards {
     }
 
     /// Whether a phi's argument is not empty on each forward edge, or on each retreating one.
-    fn holds_on_edges(&self, logic: &mut Logic, block: Block, phi: Value, retreating: bool, trusted: impl Fn(Block) -> bool) -> bool {
+    fn holds_on_edges(
+        &self,
+        logic: &mut Logic,
+        block: Block,
+        phi: Value,
+        retreating: bool,
+        trusted: impl Fn(Block) -> bool,
+    ) -> bool {
         let (f, cfg) = (logic.f, logic.cfg);
-        let mut edges = f[block].predecessors.iter().zip(&f[phi].args).filter(|(from, _)| cfg.is_retreating(**from, block) == retreating);
+        let mut edges = f[block]
+            .predecessors
+            .iter()
+            .zip(&f[phi].args)
+            .filter(|(from, _)| cfg.is_retreating(**from, block) == retreating);
         edges.all(|(&from, &arg)| {
             let tested = any_branch(f, from).filter(|&(_, [some, _])| some == block && trusted(from));
             tested.is_some_and(|(mask, _)| logic.decide(logic.of(mask), arg) == Some(true))

@@ -116,7 +116,11 @@ impl Simplifier<'_> {
         if let Some((inner, first)) = self.with_constant(a, op) {
             let total = first % width + amount;
             let is_gone = total >= width && op != AShr;
-            return Some(if is_gone { self.constant_like(a, 0) } else { self.int_imm(op, inner, total.min(width - 1)) });
+            return Some(if is_gone {
+                self.constant_like(a, 0)
+            } else {
+                self.int_imm(op, inner, total.min(width - 1))
+            });
         }
         let read = if op == Shl { ty.ones() >> amount } else { ty.ones() << amount & ty.ones() };
         let simpler = self.equal_on(a, read);
@@ -128,13 +132,15 @@ impl Simplifier<'_> {
                 let scaled = self.shl(base, b);
                 Some(self.int_imm(Add, scaled, offset << amount))
             }
-            Shl if let Some((inner, factor)) = self.with_constant(a, Mul) => Some(self.int_imm(Mul, inner, factor << amount)),
+            Shl if let Some((inner, factor)) = self.with_constant(a, Mul) => {
+                Some(self.int_imm(Mul, inner, factor << amount))
+            }
             LShr if let Some((inner, first)) = self.with_constant(a, Shl).filter(|pair| pair.1 < width) => {
                 let moved = self.int_imm(if first < amount { LShr } else { Shl }, inner, first.abs_diff(amount));
                 Some(self.int_imm(And, moved, ty.ones() >> amount))
             }
             LShr if let Some(parts) = self.fields(a)
-                && parts.iter().any(|&part| self.with_constant(part, Shl).is_some_and(|pair| pair.1 == amount)) =>
+                && parts.iter().any(|&part| self.with_constant(part, Shl).is_some_and(|pair| pair.1 >= amount)) =>
             {
                 let [x, y] = parts.map(|part| self.lshr(part, b));
                 Some(self.or(x, y))
@@ -154,7 +160,8 @@ impl Simplifier<'_> {
     fn fits_signed(&self, value: Value, width: u32) -> bool {
         let (ty, limit) = (self.ty(value), 1i64 << (width - 1));
         let (min, max) = self.range(value).signed(ty);
-        let shifted = self.with_constant(value, AShr).is_some_and(|(_, amount)| amount + u64::from(width) >= ty.bits().into());
+        let shifted =
+            self.with_constant(value, AShr).is_some_and(|(_, amount)| amount + u64::from(width) >= ty.bits().into());
         shifted || -limit <= min && max < limit
     }
 }

@@ -16,6 +16,7 @@ impl Simplifier<'_> {
             MulHiU | MulHiS => None,
             And | Or | Xor => self.bitwise(op, a, b),
             Shl | LShr | AShr => self.shift(op, a, b),
+            UMin if self.bits(b).is_some_and(|size| self.is_rest_of_grid(a, size).is_some()) => Some(b),
             UMin | UMax | SMin | SMax => self.extreme(op, a, b),
         }
     }
@@ -93,7 +94,11 @@ impl Simplifier<'_> {
         let bounds = |value| {
             let range = self.range(value);
             let (min, max) = range.signed(self.ty(value));
-            if matches!(op, SMin | SMax) { (i128::from(min), i128::from(max)) } else { (range.min.into(), range.max.into()) }
+            if matches!(op, SMin | SMax) {
+                (i128::from(min), i128::from(max))
+            } else {
+                (range.min.into(), range.max.into())
+            }
         };
         let [lesser, greater] = both_ways([a, b]).find(|&[a, b]| a == b || bounds(a).1 <= bounds(b).0)?;
         Some(if matches!(op, UMin | SMin) { lesser } else { greater })

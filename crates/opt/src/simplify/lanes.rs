@@ -14,7 +14,8 @@ const LANE_ID: Op = Op::Input(Input::LaneId);
 pub(super) fn find_spills(f: &Function, cfg: &Cfg) -> FxHashSet<Value> {
     let values = || cfg.order.iter().flat_map(|&block| &f[block].insts).copied();
     let writes_lane = |&value: &Value| {
-        let test = pattern::args(f, value, Op::Select).and_then(|[test, _, _]| pattern::args(f, test, Op::Compare(Predicate::Eq)));
+        let test = pattern::args(f, value, Op::Select)
+            .and_then(|[test, _, _]| pattern::args(f, test, Op::Compare(Predicate::Eq)));
         test.is_some_and(|[lane, index]| f[lane].op == LANE_ID && f.as_constant(index).is_some())
     };
     let mut spills: FxHashSet<Value> = values().filter(writes_lane).collect();
@@ -53,7 +54,8 @@ impl Simplifier<'_> {
             return None;
         }
         let result = |lane: usize| {
-            let bits = std::array::from_fn(|index| args.get(index).and_then(|&arg| self.element(arg, lane)).unwrap_or(0));
+            let bits =
+                std::array::from_fn(|index| args.get(index).and_then(|&arg| self.element(arg, lane)).unwrap_or(0));
             match op {
                 Op::LaneBit => Some(bits[0] >> lane & 1),
                 Op::Shuffle => self.element(args[0], bits[1] as usize % self.f.wave_size as usize),
@@ -171,7 +173,9 @@ impl Simplifier<'_> {
         if op != self.f[high].op || !(is_bitwise(op) || op == Op::Select && lows[0] == highs[0]) {
             return None;
         }
-        let whole = |(&low, &high)| if self.ty(low) == Type::Bool { low } else { self.emit(join, &[low, high][..halves.len()]) };
+        let whole = |(&low, &high)| {
+            if self.ty(low) == Type::Bool { low } else { self.emit(join, &[low, high][..halves.len()]) }
+        };
         let parts: Args = lows.iter().zip(&highs).map(whole).collect();
         Some(self.on_lane_bits(op, &parts))
     }
@@ -190,7 +194,8 @@ impl Simplifier<'_> {
         let fits = |number| self.is_uniform(number) && self.range(number).max <= self.all_lanes();
         let alike = self.is_mask(a, STEPS) && (self.bits(b).is_some() || self.is_mask(b, STEPS));
         (is_whole && alike && fits(a) && fits(b)).then(|| {
-            let numbers = [a, b].map(|number| if self.ty(number) == Type::B32 { self.zero_extend(number) } else { number });
+            let numbers =
+                [a, b].map(|number| if self.ty(number) == Type::B32 { self.zero_extend(number) } else { number });
             let difference = self.on_lane_bits(Op::Int(Xor), &numbers);
             self.any(difference)
         })

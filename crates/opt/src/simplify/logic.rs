@@ -41,6 +41,11 @@ impl Simplifier<'_> {
                 return Some(self.compare(predicate, x, y));
             }
         }
+        if let (true, Some([low, high]), Some(0)) = (is_equality, self.args(a, Op::Pack), self.bits(b))
+            && self.bits(low) == Some(0)
+        {
+            return Some(self.compare(predicate, high, low));
+        }
         if ty != Type::B64 {
             return None;
         }
@@ -73,7 +78,7 @@ impl Simplifier<'_> {
             _ => {}
         }
         if self.ty(a) != Type::Bool {
-            return self.choice_of_equals(condition, a, b);
+            return self.choice_of_equals(condition, a, b).or_else(|| self.choice_of_halves(condition, a, b));
         }
         let (op, inverted, other) = match (self.bits(a), self.bits(b)) {
             (Some(1), _) => (IntOp::Or, false, b),
@@ -92,7 +97,9 @@ impl Simplifier<'_> {
 
     /// A choice between two values that turns on whether they are equal.
     fn choice_of_equals(&self, condition: Value, a: Value, b: Value) -> Option<Value> {
-        let compares = |predicate| self.args(condition, Op::Compare(predicate)).is_some_and(|pair| pair == [a, b] || pair == [b, a]);
+        let compares = |predicate| {
+            self.args(condition, Op::Compare(predicate)).is_some_and(|pair| pair == [a, b] || pair == [b, a])
+        };
         if compares(Eq) { Some(b) } else { compares(Ne).then_some(a) }
     }
 }

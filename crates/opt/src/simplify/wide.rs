@@ -76,7 +76,9 @@ impl Simplifier<'_> {
                 Some(self.on_halves(Op::High, op, &args))
             }
             (Op::Int(Mul), &[a, b]) => {
-                let signed = [false, true].into_iter().find(|&signed| self.is_extended(a, signed) && self.is_extended(b, signed))?;
+                let signed = [false, true]
+                    .into_iter()
+                    .find(|&signed| self.is_extended(a, signed) && self.is_extended(b, signed))?;
                 Some(self.on_halves(Op::Low, Op::Int(if signed { MulHiS } else { MulHiU }), &args))
             }
             _ => None,
@@ -171,19 +173,34 @@ impl Simplifier<'_> {
         {
             return Some(self.int_imm(Add, whole, offset << 32));
         }
+        if let (Some(bits), Some((condition, a, b))) = (self.bits(low), self.constant_choice(high)) {
+            let [a, b] = [a, b].map(|high| self.b64(high << 32 | bits));
+            return Some(self.select(condition, a, b));
+        }
         if self.effort == Effort::Light || self.is_uniform(low) != self.is_uniform(high) {
             return None;
         }
         if self.are_sibling_phis(low, high) && low != high {
             let whole = self.through_phis(Op::Pack, &[low, high]);
             let block = self.known[whole.index()].block;
-            self.numbered.extend([(Op::Low, low), (Op::High, high)].map(|(op, half)| (key(op, &[whole]), (half, block))));
+            self.numbered
+                .extend([(Op::Low, low), (Op::High, high)].map(|(op, half)| (key(op, &[whole]), (half, block))));
             return Some(whole);
         }
         let ([condition, a, b], [other, p, q]) = (self.args(low, Op::Select)?, self.args(high, Op::Select)?);
         (condition == other).then(|| {
             let (if_true, if_false) = (self.pack(a, p), self.pack(b, q));
             self.select(condition, if_true, if_false)
+        })
+    }
+
+    /// A choice between the same halves of two floating-point results, as a half of the choice.
+    pub(super) fn choice_of_halves(&mut self, condition: Value, a: Value, b: Value) -> Option<Value> {
+        let half = Some(self.f[a].op).filter(|op| matches!(op, Op::Low | Op::High) && self.effort == Effort::Full)?;
+        let ([a], [b]) = (self.args(a, half)?, self.args(b, half)?);
+        [a, b].iter().any(|&whole| matches!(self.f[whole].op, Op::Float(..))).then(|| {
+            let whole = self.select(condition, a, b);
+            self.emit(half, &[whole])
         })
     }
 
@@ -230,27 +247,47 @@ impl Simplifier<'_> {
         self.int(op, a, b)
     }
 
-    /// The wide product whose high half is this sum of the low halves' overflow and the cross products.
+    /// The wide product, perhaps with something added, whose high half is this sum: what the product of the low halves
+    /// spills over, and the products of a low half with a high one.
     fn long_product(&mut self, high: Value) -> Option<Value> {
-        let [first, second] = self.args(high, Op::Int(Add))?;
-        let mut terms: SmallVec<[Value; 4]> = SmallVec::new();
-        for part in [first, second] {
-            terms.extend(self.args::<2>(part, Op::Int(Add)).map_or(smallvec![part], SmallVec::from_buf));
+        const MAX_TERMS: usize = 4;
+        let mut terms: SmallVec<[Value; MAX_TERMS]> = smallvec![high];
+        while let Some(index) =
+            terms.iter().position(|&term| self.f[term].op == Op::Int(Add)).filter(|_| terms.len() < MAX_TERMS)
+        {
+            let sum = terms.remove(index);
+            terms.extend_from_slice(&self.f[sum].args);
         }
-        let overflow = terms.iter().position(|&term| self.f[term].op == Op::Int(MulHiU))?;
-        let lows: [Value; 2] = self.args(terms.remove(overflow), Op::Int(MulHiU))?;
+        let spilled = terms.iter().position(|&term| matches!(self.f[term].op, Op::Int(MulHiU) | Op::High))?;
+        let spilled = terms.remove(spilled);
+        let (lows, addends) = match self.args(spilled, Op::High) {
+            Some([whole]) => self.short_product_in(whole, 2)?,
+            None => (self.args(spilled, Op::Int(MulHiU))?, SmallVec::new()),
+        };
         let mut highs = [None; 2];
         for term in terms {
-            let factors = self.args(term, Op::Int(Mul));
             let (side, factor) = (0..2).filter(|&side| highs[side].is_none()).find_map(|side| {
-                let other = lows[1 - side];
-                let [_, factor] = both_ways(factors?).find(|pair| pair[0] == other)?;
+                let [_, factor] = both_ways(self.args(term, Op::Int(Mul))?).find(|pair| pair[0] == lows[1 - side])?;
                 Some((side, factor))
             })?;
             highs[side] = Some(factor);
         }
         let zero = self.b32(0);
         let [a, b] = [0, 1].map(|side| self.pack(lows[side], highs[side].unwrap_or(zero)));
-        Some(self.mul(a, b))
+        let product = self.mul(a, b);
+        Some(addends.into_iter().fold(product, |sum, addend| self.add(sum, addend)))
+    }
+
+    /// The factors of an unsigned product of two `B32` in a wide sum, and the sum's other terms.
+    fn short_product_in(&mut self, sum: Value, depth: u32) -> Option<([Value; 2], SmallVec<[Value; 2]>)> {
+        if let Some(factors) = self.args::<2>(sum, Op::Int(Mul)) {
+            let is_short = factors.iter().all(|&factor| self.is_extended(factor, false));
+            return is_short.then(|| (factors.map(|factor| self.low(factor)), SmallVec::new()));
+        }
+        both_ways(self.args(sum, Op::Int(Add))?).find_map(|[part, addend]| {
+            let (factors, mut addends) = self.short_product_in(part, depth.checked_sub(1)?)?;
+            addends.push(addend);
+            Some((factors, addends))
+        })
     }
 }
