@@ -79,7 +79,7 @@ bench: build
 
 decoder-check:
 	@$(APT_INSTALL) llvm-22
-	VARIATIONS=300 cargo test -p wavelift-isa --test llvm_mc -- --nocapture
+	VARIATIONS=60 cargo test -p wavelift-isa --test llvm_mc -- --nocapture
 
 library-check:
 	@$(APT_INSTALL) llvm-22

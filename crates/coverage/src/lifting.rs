@@ -15,7 +15,8 @@ pub fn refusals(lift: impl FnOnce() -> Function + UnwindSafe) -> Vec<(String, u3
         return vec![(format!("the IR is invalid: {error}"), 0)];
     }
     let refusal = |terminator| match terminator {
-        Terminator::Stop(Stop::Unsupported(text), offset) => Some((text, offset)),
+        // Stopping the wave is all that `v_illegal` means. Its encoding is zero, so it is also padding.
+        Terminator::Stop(Stop::Unsupported(text), offset) if !text.starts_with("v_illegal") => Some((text, offset)),
         _ => None,
     };
     function.blocks.into_iter().filter_map(|block| refusal(block.terminator)).collect()

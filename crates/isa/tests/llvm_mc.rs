@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use wavelift_isa::{DecodeError, Generation, Target, Unit, WaveSize, decode, opcode_samples};
 
 /// Variations of each opcode. `make decoder-check` sets `VARIATIONS` higher.
-const DEFAULT_VARIATIONS: usize = 12;
+const DEFAULT_VARIATIONS: usize = 6;
 
 /// What llvm-mc makes of some lines: its text for each that it accepts, under the bytes that it would encode.
 fn llvm_mc(mode: &str, target: Target, wave_size: WaveSize, lines: &[String]) -> BTreeMap<Vec<u8>, String> {

@@ -161,8 +161,11 @@ fn zero_padded(bytes: &[u8]) -> u128 {
 ///
 /// Tests and coverage reports start from these. The bytes are long enough for any instruction.
 pub fn opcode_samples(target: Target) -> Vec<[u8; 20]> {
-    // Opcodes lie above bit 12, but for those of VOP1 and SOP1, and for two stray top bits.
-    let high = (0..1 << 19).flat_map(|high: u64| [0, 1, 1 << 53].map(|stray| high << 13 | stray));
+    // Most opcodes lie in the high half of the first word. Those of long encodings reach down to bit 13, those of
+    // VOP1 and SOP1 to bit 8, and two have their top bit elsewhere.
+    let words = |range: std::ops::Range<u64>, shift: u32| range.step_by(1 << shift);
+    let stray = words(0xe800_0000..0xf400_0000, 16).flat_map(|bits| [bits | 1, bits | 1 << 53]);
+    let high = words(0..0xc000_0000, 16).chain(words(0xc000_0000..1 << 32, 13)).chain(stray);
     let low = (0..512).flat_map(|low| [0x7e00_0000, 0xbe80_0000].map(|prefix| prefix | low << 8));
     let mut samples = BTreeMap::new();
     for bits in low.chain(high) {

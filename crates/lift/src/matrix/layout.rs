@@ -42,7 +42,7 @@ impl Layout {
         let [size, _, k]: [usize; 3] = std::array::from_fn(|_| dimensions.next().unwrap_or(0));
         let generation = inst.target.generation();
         let double = types[0] == Type::F64;
-        let results = usize::from(inst.dst.map_or(0, |dst| dst.register.count)) * lanes >> u32::from(double);
+        let results = (usize::from(inst.dst.map_or(0, |dst| dst.register.count)) * lanes) >> u32::from(double);
         let blocks = if generation == Generation::Gfx9 { results / (size * size) } else { 1 };
         let deals = [0, 1].map(|side| {
             let (bits, compression) = (types[side].bits() as usize, if sparse && side == 0 { 2 } else { 1 });

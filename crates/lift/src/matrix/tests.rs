@@ -35,7 +35,7 @@ impl Wave {
 
     fn set(&mut self, register: u8, lane: usize, item: usize, width: usize, value: u64) {
         for (i, (dword, bit)) in self.bits(register, lane, item, width).enumerate() {
-            self.vgprs[dword] = self.vgprs[dword] & !(1 << bit) | (value >> i & 1) as u32 * (1 << bit);
+            self.vgprs[dword] = self.vgprs[dword] & !(1 << bit) | ((value >> i & 1) as u32) << bit;
         }
     }
 
