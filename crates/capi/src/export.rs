@@ -5,8 +5,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use wavelift_runtime::{Error, Result, Status, report};
 
-use crate::process;
-
 /// Defines exports that need an initialised runtime, each under one or more names.
 ///
 /// The first parameter names the runtime. The others have types that implement `FromRaw`, and are converted, and
@@ -140,16 +138,10 @@ pub(crate) fn guard<T: Outcome>(name: &str, body: impl FnOnce() -> Result<T>) ->
 
 #[cold]
 fn explain(name: &str, error: &Error, has_status: bool) -> Status {
-    // Calls that fail in these ways come in loops.
+    // A call with no status that fails once tends to fail in a loop. Clients make such calls as they exit, too.
     static EXPLAINED: AtomicBool = AtomicBool::new(false);
-    let is_first = || !EXPLAINED.swap(true, Ordering::Relaxed);
-    if error.detail.is_some() {
-        report(format_args!("{name}: {error}"));
-    } else if error.status == Status::NotInitialized {
-        if !has_status && process::lost_runtime_in_fork() && is_first() {
-            report(format_args!("{name}: the GPU was opened before this process was forked, and cannot be used in it"));
-        }
-    } else if !has_status && is_first() {
+    let is_unseen = !has_status && error.status != Status::NotInitialized;
+    if error.detail.is_some() || (is_unseen && !EXPLAINED.swap(true, Ordering::Relaxed)) {
         report(format_args!("{name}: {error}"));
     }
     error.status

@@ -35,7 +35,7 @@ CASE(creation_checks_its_arguments) {
   EQUAL(queue->type, HSA_QUEUE_TYPE_COOPERATIVE);
 }
 
-CASE(a_soft_queue_carries_agent_dispatches_from_a_kernel) {
+CASE(a_soft_queue_carries_agent_dispatches) {
   start();
   const hsa_signal_t doorbell = new_signal(-1);
   const hsa_region_t region = {host_pool.handle};

@@ -214,6 +214,11 @@ static void start_afresh(void) {
   OK(hsa_shut_down());
 }
 
+static hsa_queue_t *parents_queue;
+static hsa_barrier_and_packet_t late_packet;
+
+static void submit_to_parent(void) { submit(parents_queue, &late_packet); }
+
 static void *hold_locks(void *queue) {
   for (;;) {
     OK(hsa_amd_memory_pool_free(shared(8)));
@@ -227,6 +232,12 @@ CASE(a_forked_child_gets_errors_and_can_start_afresh) {
   parents_signal = new_signal(1);
   for (int i = 0; i < 2; i++) EQUAL(pthread_create(&(pthread_t){0}, NULL, hold_locks, new_queue(gpu, 64)), 0);
   for (int i = 0; i < 20; i++) EQUAL(join(in_child(start_afresh)), 0);
+  parents_queue = new_queue(gpu, 64);
+  // HIP submits a barrier as it exits, which loses no work.
+  late_packet.header = HSA_PACKET_TYPE_BARRIER_AND;
+  EQUAL(join(in_child(submit_to_parent)), 0);
+  late_packet.header = HSA_PACKET_TYPE_KERNEL_DISPATCH;
+  EQUAL(join(in_child(submit_to_parent)), -SIGABRT);
 }
 
 enum { PRODUCERS = 16, PACKETS_EACH = 62500 };

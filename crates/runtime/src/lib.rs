@@ -33,7 +33,7 @@ pub use memory::{
     IpcHandle, Memory, Notifier, Origin, Permission, PhysicalMemory, Pitched, PointerInfo, SvmAccess, SvmAttributes,
     Transfer,
 };
-pub use queue::{ErrorHandler, Queue, QueueBlock, QueueType};
+pub use queue::{ErrorHandler, Queue, QueueBlock, QueueType, rings_for_kernel};
 pub use runtime::Runtime;
 pub use signal::{Condition, Signal, SignalGroup, Signals, wait_all, wait_any};
 pub use topology::{

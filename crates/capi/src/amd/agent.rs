@@ -73,7 +73,7 @@ pub(crate) fn info(runtime: &Runtime, agent: &Agent, attribute: u32, value: &Inf
         | HSA_AMD_AGENT_INFO_SCRATCH_LIMIT_CURRENT = 0xA117 => 0u64,
         HSA_AMD_AGENT_INFO_CLOCK_COUNTERS = 0xA118 => clocks(),
     } else {
-        image::agent_info(attribute, value)
+        image::agent_info(agent, attribute, value)
     })
 }
 

@@ -4,10 +4,13 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
-use wavelift_runtime::{Agent, Condition, Result, Runtime, Signal, SignalGroup, Status, wait_any};
+use wavelift_runtime::{
+    Agent, Condition, Result, Runtime, Signal, SignalGroup, Status, report, rings_for_kernel, wait_any,
+};
 
 use crate::argument::{In, Out, required};
 use crate::export::Plain;
+use crate::process;
 
 /// Checks a list of a signal's consumers, which is otherwise only a hint.
 pub(crate) fn check_consumers(runtime: &Runtime, count: u32, consumers: &In<u64>) -> Result<()> {
@@ -21,6 +24,24 @@ pub(crate) fn conditions(count: u32, codes: &In<u32>, operands: &In<i64>) -> Res
     let pairs = codes.slice(count)?.iter().zip(operands.slice(count)?);
     pairs.map(|(&code, &operand)| required(Condition::from_code(code, operand))).collect()
 }
+
+fn store(signal: u64, value: i64) -> Result<Plain<()>> {
+    match &*process::current() {
+        Some(runtime) => runtime.signals.get(signal)?.store(value),
+        // SAFETY: the caller passes a signal, and a forked child has a copy of all its parent's memory.
+        None if process::lost_runtime_in_fork() && unsafe { rings_for_kernel(signal, value as u64) } => {
+            // The kernel would never run, and no status could keep the caller from taking it for done.
+            report("the GPU was opened before this process was forked, and cannot be used in it");
+            std::process::abort();
+        }
+        None => {}
+    }
+    Ok(Plain(()))
+}
+
+export!(hsa_signal_store_relaxed(signal: u64, value: i64) -> Plain<()> { store(signal, value) });
+export!(hsa_signal_store_screlease(signal: u64, value: i64) -> Plain<()> { store(signal, value) });
+export!(hsa_signal_store_release(signal: u64, value: i64) -> Plain<()> { store(signal, value) });
 
 exports! {
     fn hsa_signal_create(runtime, value: i64, count: u32, consumers: In<u64>, signal: Out<u64>) {
@@ -36,13 +57,6 @@ exports! {
         _, signal: Arc<Signal>,
     ) -> Plain<i64> {
         Ok(Plain(signal.load()))
-    }
-
-    fn hsa_signal_store_relaxed | hsa_signal_store_screlease | hsa_signal_store_release(
-        _, signal: Arc<Signal>, value: i64,
-    ) -> Plain<()> {
-        signal.store(value);
-        Ok(Plain(()))
     }
 
     fn hsa_signal_silent_store_relaxed | hsa_signal_silent_store_screlease(

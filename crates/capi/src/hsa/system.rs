@@ -4,8 +4,8 @@ use std::ffi::{CStr, c_char};
 
 use wavelift_runtime::{Agent, Result, Status, clock};
 
-use crate::amd;
 use crate::argument::{Info, Out, argument, required};
+use crate::{amd, image};
 
 /// An extension that the headers know.
 #[derive(Clone, Copy)]
@@ -42,7 +42,7 @@ impl Extension {
 
 const EXTENSIONS: [Extension; 8] = [
     Extension::unsupported(0, c"HSA_EXTENSION_FINALIZER"),
-    Extension::unsupported(1, c"HSA_EXTENSION_IMAGES"),
+    Extension { id: 1, name: c"HSA_EXTENSION_IMAGES", minor: Some(1), on_gpus: true, table: image::table },
     Extension::unsupported(2, c"HSA_EXTENSION_PERFORMANCE_COUNTERS"),
     Extension::unsupported(3, c"HSA_EXTENSION_PROFILING_EVENTS"),
     Extension { id: 0x200, name: c"HSA_EXTENSION_AMD_PROFILER", minor: Some(0), on_gpus: true, table: |_| Vec::new() },

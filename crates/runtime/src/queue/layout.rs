@@ -6,8 +6,10 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
 use wavelift_backend::{PAGE, PRIVATE_APERTURE, SHARED_APERTURE};
 
+use super::packet::HSA_PACKET_TYPE_KERNEL_DISPATCH;
 use super::ring::{HSA_PACKET_TYPE_INVALID, RingMemory};
 use crate::memory::Exposure;
+use crate::signal::SignalBlock;
 use crate::{Gpu, Memory, Result};
 
 /// The first page holds the `amd_queue_t`, room for its later and longer form, and the doorbell.
@@ -44,6 +46,21 @@ pub struct QueueBlock {
     scratch: [u32; 10],
     properties: AtomicU32,
     reserved3: [u32; 18],
+}
+
+/// Whether storing `index` to the signal `handle` announces a kernel dispatch. It needs no runtime and takes no lock,
+/// so a forked child may ask about its parent's queues.
+///
+/// # Safety
+/// `handle` is 0, or a signal whose memory is still mapped.
+pub unsafe fn rings_for_kernel(handle: u64, index: u64) -> bool {
+    // SAFETY: the caller's promise. A doorbell shares its memory with its queue and the ring.
+    unsafe {
+        let Some(queue) = (handle as *const SignalBlock).as_ref().and_then(SignalBlock::queue) else { return false };
+        let block = &*(queue as *const QueueBlock);
+        *((block.base_address + index % u64::from(block.size) * PACKET_SIZE) as *const u8)
+            == HSA_PACKET_TYPE_KERNEL_DISPATCH
+    }
 }
 
 /// The block, the ring and what else belongs to one queue.

@@ -8,8 +8,8 @@ mod ring;
 use std::sync::Arc;
 use std::thread::JoinHandle;
 
-pub use layout::QueueBlock;
 use layout::{DOORBELL_OFFSET, QueueMemory};
+pub use layout::{QueueBlock, rings_for_kernel};
 use parking_lot::Mutex;
 use processor::{Processor, QueueHost};
 use ring::RingMemory;

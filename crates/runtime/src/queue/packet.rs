@@ -7,7 +7,7 @@ use wavelift_isa::Generation;
 use crate::{Condition, Gpu, QueueError, Status};
 
 const HSA_PACKET_TYPE_VENDOR_SPECIFIC: u8 = 0;
-const HSA_PACKET_TYPE_KERNEL_DISPATCH: u8 = 2;
+pub(super) const HSA_PACKET_TYPE_KERNEL_DISPATCH: u8 = 2;
 const HSA_PACKET_TYPE_BARRIER_AND: u8 = 3;
 const HSA_PACKET_TYPE_AGENT_DISPATCH: u8 = 4;
 const HSA_PACKET_TYPE_BARRIER_OR: u8 = 5;

@@ -38,6 +38,13 @@ pub(crate) struct SignalBlock {
     spare: AtomicI64,
 }
 
+impl SignalBlock {
+    /// The address of its queue, if it is a doorbell.
+    pub(crate) fn queue(&self) -> Option<u64> {
+        (self.kind.load(Relaxed) == AMD_SIGNAL_KIND_DOORBELL).then(|| self.queue_ptr.load(Relaxed))
+    }
+}
+
 /// How a wait compares a signal's value with another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Condition {
