@@ -116,8 +116,7 @@ def metadata() -> str:
     """The package's description, as pip reads it."""
     return (
         f"Metadata-Version: 2.4\nName: wavelift\nVersion: {VERSION}\nSummary: {PROJECT['description']}\n"
-        f"License-Expression: {PROJECT['license']}\nDescription-Content-Type: text/markdown\n\n"
-        + (ROOT / PROJECT["readme"]).read_text()
+        f"License-Expression: {PROJECT['license']}\n"
     )
 
 
