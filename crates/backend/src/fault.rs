@@ -13,6 +13,8 @@ pub struct Fault {
     pub offset: Option<u64>,
     /// The instruction, disassembled.
     pub instruction: Option<String>,
+    /// Its source, ready to print: a line for each inlined function, innermost first.
+    pub source: Vec<String>,
     /// The workgroup's id.
     pub workgroup: Option<[u32; 3]>,
     /// The wave's index in its workgroup.
@@ -24,8 +26,8 @@ pub struct Fault {
 impl Fault {
     /// A fault with no location yet.
     pub fn new(kind: FaultKind) -> Box<Self> {
-        let kernel = String::new();
-        Box::new(Self { kind, kernel, offset: None, instruction: None, workgroup: None, wave: None, lane: None })
+        let (kernel, source) = Default::default();
+        Box::new(Self { kind, kernel, offset: None, instruction: None, source, workgroup: None, wave: None, lane: None })
     }
 }
 
@@ -57,6 +59,9 @@ pub enum FaultKind {
     /// The dispatch needs more of something than there is.
     #[error("out of resources: {0}")]
     OutOfResources(String),
+    /// `wavelift check` has given up waiting for the dispatch.
+    #[error("the kernel hangs")]
+    Hang,
     /// The translator or the device failed.
     #[error("internal error: {0}")]
     Internal(String),
@@ -98,6 +103,9 @@ impl fmt::Display for Fault {
             (Some(text), None) => write!(f, "\n  instruction: {text}")?,
             (None, Some(offset)) => write!(f, "\n  instruction: at {offset:#x} in the code object")?,
             (None, None) => {}
+        }
+        for (depth, frame) in self.source.iter().enumerate() {
+            write!(f, "\n  {} {frame}", if depth == 0 { "source:     " } else { "inlined in: " })?;
         }
         if let Some([x, y, z]) = self.workgroup {
             write!(f, "\n  where:       workgroup ({x}, {y}, {z})")?;

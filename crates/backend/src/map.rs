@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::fmt;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::{Mutex, RwLock};
 use rangemap::RangeMap;
@@ -146,9 +146,18 @@ impl PageTable {
     }
 }
 
+static WATCHER: OnceLock<fn(Allocation, bool)> = OnceLock::new();
+
+/// From now on, `watcher` hears of each allocation of this process: with true on the thread that registers it, and with
+/// false on the thread that drops it. Only the first watcher counts.
+pub fn watch_allocations(watcher: fn(Allocation, bool)) {
+    WATCHER.get_or_init(|| watcher);
+}
+
 impl MemoryMap {
     /// Records an allocation, to which no device has access yet. It must not wrap around the address space.
     pub fn register(self: &Arc<Self>, allocation: Allocation) -> Registration {
+        WATCHER.get().inspect(|watcher| watcher(allocation, true));
         let mut tables = self.tables.write();
         tables.serial += 1;
         let serial = tables.serial;
@@ -236,6 +245,7 @@ impl Registration {
 
 impl Drop for Registration {
     fn drop(&mut self) {
+        WATCHER.get().inspect(|watcher| watcher(self.allocation, false));
         let mut tables = self.map.tables.write();
         for (table, &access) in tables.devices.iter_mut().zip(self.rights.get_mut().iter()) {
             table.change(self.allocation.pages(), access, Access::None);

@@ -27,11 +27,13 @@ const EXAMPLES: &str = "\
 Examples:
   wavelift run -- ./app                  Run a HIP, OpenCL or OpenMP program on the CPU
   wavelift run --gpu mi300x -- rocminfo  Stand in for a particular GPU
+  wavelift check -- ./app                Find out-of-bounds accesses, races and other bugs in its kernels
   wavelift inspect --summary ./app       List the targets and kernels in a file";
 
 #[derive(Subcommand)]
 enum Command {
     Run(run::Run),
+    Check(run::check::Check),
     /// List the GPUs that --gpu takes
     Gpus,
     Inspect(inspect::Inspect),
@@ -54,6 +56,7 @@ impl Command {
     fn execute(self, out: &mut dyn Write) -> anyhow::Result<ExitCode> {
         match self {
             Self::Run(run) => return run.execute(),
+            Self::Check(check) => return check.execute(),
             Self::Gpus => gpus::list(out)?,
             Self::Inspect(inspect) => return inspect.execute(out),
             Self::Topology(topology) => topology.execute(out)?,
@@ -75,7 +78,7 @@ impl Command {
 
 fn main() -> ExitCode {
     let command = Cli::parse().command;
-    let failure = if matches!(command, Command::Run(_)) { run::SETUP_FAILED } else { 1 };
+    let failure = if matches!(command, Command::Run(_) | Command::Check(_)) { run::SETUP_FAILED } else { 1 };
     let mut out = io::BufWriter::with_capacity(1 << 16, io::stdout().lock());
     let outcome = command.execute(&mut out);
     let flushed = out.flush();

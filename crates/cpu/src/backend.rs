@@ -7,6 +7,7 @@ use wavelift_backend::{
     Arena, Backend, BackendError, Block, DeviceInfo, Dispatch, Engine, Fault, FaultKind, Host, KernelSource, PAGE,
     PreparedKernel, Settings, Stream, Tiering,
 };
+use wavelift_check::Checker;
 
 use crate::Options;
 use crate::compiler::Compiler;
@@ -32,15 +33,21 @@ pub(crate) struct Shared {
     pub threads: usize,
     pub tiering: Tiering,
     /// `None` if only the interpreter is wanted.
-    pub compiler: Option<Compiler>,
+    compiler: Option<Compiler>,
+    pub checker: Option<&'static Checker>,
     pub pool: PerProcess<Pool>,
     cores: OnceLock<usize>,
 }
 
 impl Shared {
+    /// `None` for a kernel that must stay in the interpreter.
+    pub fn compiler_for(&self, kernel: &Kernel) -> Option<&Compiler> {
+        self.compiler.as_ref().filter(|_| kernel.plan.is_none())
+    }
+
     /// A kernel's variant for a shape. A new one starts compiled if the disk cache has it.
     pub fn variant(&self, kernel: &Kernel, shape: [u32; 3]) -> Arc<Variant> {
-        kernel.variant(shape, || self.compiler.as_ref()?.cached(kernel, shape))
+        kernel.variant(shape, || self.compiler_for(kernel)?.cached(kernel, shape))
     }
 
     pub fn cores(&self) -> usize {
@@ -65,6 +72,7 @@ impl CpuBackend {
             let needs = "running kernels on the CPU needs AVX2, FMA, F16C and BMI2 (x86-64-v3)";
             return Err(BackendError::Device(format!("{needs}, which {} lacks", processor_name())));
         }
+        let checker = Checker::of_process().map_err(BackendError::Device)?;
         let threads = settings.threads.max(1);
         let device = DeviceInfo {
             name: processor_name(),
@@ -75,22 +83,23 @@ impl CpuBackend {
             memory_size: settings
                 .memory
                 .unwrap_or_else(|| unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) } as u64 * PAGE),
-            host_accessible: true,
+            // Otherwise HIP writes device memory itself, unseen.
+            host_accessible: checker.is_none(),
             host_atomics: true,
             pci: None,
             numa_node: None,
         };
         let compiler = (settings.on != Engine::Interpreter).then(|| Compiler::new(settings, options));
         let shared =
-            Shared { threads, tiering: settings.tiering, compiler, pool: PerProcess::new(), cores: OnceLock::new() };
+            Shared { threads, tiering: settings.tiering, compiler, checker, pool: PerProcess::new(), cores: OnceLock::new() };
         let devices = vec![device; settings.count.unwrap_or(1)];
         Ok(Self { devices, arena: Arena::default(), modules: Modules::default(), shared: Arc::new(shared) })
     }
 }
 
 /// Makes what a [`Dispatch`] names.
-pub(crate) fn prepare(source: Source) -> Result<PreparedKernel, Box<Fault>> {
-    let kernel = Kernel::new(source).map_err(|message| Fault::new(FaultKind::Internal(message)))?;
+pub(crate) fn prepare(source: Source, checker: Option<&'static Checker>) -> Result<PreparedKernel, Box<Fault>> {
+    let kernel = Kernel::new(source, checker).map_err(|message| Fault::new(FaultKind::Internal(message)))?;
     // The inner count is for the compiler's threads.
     Ok(Arc::new(Arc::new(kernel)))
 }
@@ -116,6 +125,7 @@ impl Backend for CpuBackend {
     }
 
     unsafe fn copy(&self, destination: u64, source: u64, size: u64) -> Result<(), BackendError> {
+        self.shared.checker.inspect(|checker| checker.note_written(destination, Some(source), size));
         in_pieces(self.shared.pool.get(), self.shared.threads, size as usize, |piece| {
             let (from, to) = (source as *const u8, destination as *mut u8);
             // SAFETY: the piece is within the caller's ranges.
@@ -125,6 +135,7 @@ impl Backend for CpuBackend {
     }
 
     unsafe fn fill(&self, destination: u64, value: u32, count: u64) -> Result<(), BackendError> {
+        self.shared.checker.inspect(|checker| checker.note_written(destination, None, 4 * count));
         in_pieces(self.shared.pool.get(), self.shared.threads, count as usize * 4, |piece| {
             // SAFETY: the piece is within the caller's range, and starts at a whole word.
             unsafe {
@@ -137,7 +148,7 @@ impl Backend for CpuBackend {
 
     fn prepare(&self, _device: usize, source: KernelSource) -> Result<PreparedKernel, Box<Fault>> {
         let module = self.modules.of(&source.code).map_err(|message| Fault::new(FaultKind::Internal(message)))?;
-        prepare(Source::Code(source, module))
+        prepare(Source::Code(source, module), self.shared.checker)
     }
 
     fn create_stream(&self, _device: usize) -> Result<Box<dyn Stream>, BackendError> {

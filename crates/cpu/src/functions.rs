@@ -63,7 +63,7 @@ impl Host for NoHost {
 impl CpuBackend {
     /// As [`Backend::prepare`], for IR.
     pub fn prepare_function(&self, name: &str, function: Function) -> Result<PreparedKernel, Box<Fault>> {
-        prepare(Source::Function(name.into(), function))
+        prepare(Source::Function(name.into(), function), None)
     }
 
     /// Whether workgroups of this shape now run as compiled code. It looks in the disk cache, as a launch would.

@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use wavelift_backend::{Dispatch, Fault, FaultKind, Tiering};
+use wavelift_check::CheckedLaunch;
 use wavelift_interp::Program;
 
 use crate::backend::Shared;
@@ -37,6 +38,7 @@ pub(crate) struct Job<'a> {
     variants: [Option<Arc<Variant>>; SHAPES],
     /// The interpreted form, unless every variant is compiled.
     pub program: Option<&'a Program>,
+    pub checked: Option<CheckedLaunch<'a>>,
     next: Alone<AtomicU64>,
     fault: OnceLock<Box<Fault>>,
 }
@@ -58,14 +60,15 @@ impl<'a> Job<'a> {
                 continue;
             }
             let variant = slot.insert(shared.variant(kernel, shape));
-            if let (Some(compiler), Tiering::Eager) = (&shared.compiler, shared.tiering) {
+            if let (Some(compiler), Tiering::Eager) = (shared.compiler_for(kernel), shared.tiering) {
                 compiler.compile_now(kernel, variant).as_ref().map_err(|reason| kernel.internal(reason))?;
             } else if variant.native().is_none() {
                 program = Some(kernel.program()?);
             }
         }
         let (next, fault) = (Alone(AtomicU64::new(0)), OnceLock::new());
-        Ok(Self { shared, dispatch, kernel, counts, total, partial, variants, program, next, fault })
+        let checked = kernel.plan.as_ref().map(|plan| CheckedLaunch::new(plan, dispatch, total));
+        Ok(Self { shared, dispatch, kernel, counts, total, partial, variants, program, checked, next, fault })
     }
 
     /// Runs the dispatch to its end, with whatever help is worth getting.
@@ -147,7 +150,7 @@ impl<'a> Job<'a> {
 
     /// Records time in the interpreter, and starts compiling if it is due.
     pub fn note_interpreted(&self, variant: &Arc<Variant>, spent: u64, group_cost: u64) {
-        if let (Some(compiler), Some(program), None) = (&self.shared.compiler, self.program, variant.requested.get()) {
+        if let (Some(compiler), Some(program), None) = (self.shared.compiler_for(self.kernel), self.program, variant.requested.get()) {
             let groups_ahead = if Arc::ptr_eq(variant, self.main_variant()) { self.unclaimed() } else { 0 };
             if variant.note_interpreted(spent, groups_ahead.saturating_mul(group_cost), compile_cost(program)) {
                 compiler.request(self.kernel, variant);

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
 use wavelift_backend::{AccessKind, Fault, FaultKind};
+use wavelift_check::{Checker, Plan};
 use wavelift_interp::{Cause, Failure, Program, Touch};
 use wavelift_ir::expand::expand;
 use wavelift_ir::{Function, Stop};
@@ -25,6 +26,8 @@ pub(crate) struct Kernel {
     pub fingerprint: blake3::Hash,
     /// Whether one of its workgroups has ever had to wait for something outside itself.
     pub spins: AtomicBool,
+    /// What its probes mean, if it is being checked. It is then never compiled.
+    pub plan: Option<Plan>,
     /// The IR that was fingerprinted, until something needs it or the cache makes it needless.
     lifted: Mutex<Option<Function>>,
     program: OnceLock<Result<Program, String>>,
@@ -46,13 +49,20 @@ pub(crate) struct Variant {
 }
 
 impl Kernel {
-    pub fn new(source: Source) -> Result<Self, String> {
-        let function = contained(|| source.lift())?;
+    pub fn new(source: Source, checker: Option<&'static Checker>) -> Result<Self, String> {
+        let checked = || {
+            let checker = checker.filter(|checker| checker.selects(source.name()))?;
+            let (code, mut marked) = source.lift_marked()?;
+            wavelift_opt::tidy(&mut marked);
+            Some(Plan::new(checker, code, &marked))
+        };
+        let (plan, function) = contained(|| checked().map_or_else(|| (None, source.lift()), |(plan, function)| (Some(plan), function)))?;
         Ok(Self {
             source,
             wave_size: function.wave_size,
             fingerprint: fingerprint(&function),
             spins: AtomicBool::new(false),
+            plan,
             lifted: Mutex::new(Some(function)),
             program: OnceLock::new(),
             variants: Mutex::default(),
@@ -69,7 +79,9 @@ impl Kernel {
     pub fn program(&self) -> Result<&Program, Box<Fault>> {
         let flatten = || {
             let mut function = self.function();
-            wavelift_opt::tidy(&mut function);
+            if self.plan.is_none() {
+                wavelift_opt::tidy(&mut function);
+            }
             expand(&mut function, |_| false);
             Program::new(&function)
         };
@@ -117,7 +129,7 @@ impl Kernel {
             Cause::Stop(Stop::Unsupported(what)) => FaultKind::IllegalInstruction(what),
             Cause::Stop(Stop::BadJump) => FaultKind::IllegalInstruction("a jump to where there is no code".into()),
         });
-        (fault.offset, fault.instruction) = (Some(failure.pc.into()), instruction);
+        (fault.offset, fault.instruction, fault.source) = (Some(failure.pc.into()), instruction, self.source.lines(failure.pc));
         (fault.workgroup, fault.wave, fault.lane) = (Some(workgroup), Some(failure.wave), lane);
         fault
     }

@@ -38,6 +38,20 @@ impl Source {
         }
     }
 
+    /// Machine code, with its IR marked for the checker.
+    pub fn lift_marked(&self) -> Option<(&KernelSource, Function)> {
+        let Self::Code(source, module) = self else { return None };
+        let descriptor = KernelDescriptor::from_bytes(&source.descriptor);
+        let kernel = module.kernel(&source.code.image, &descriptor, source.entry_offset);
+        Some((source, wavelift_lift::lift(&wavelift_lift::Kernel { marks: true, ..kernel })))
+    }
+
+    /// The source lines of the instruction at an offset in the image, if there is debug information.
+    pub fn lines(&self, offset: u32) -> Vec<String> {
+        let Self::Code(KernelSource { code, .. }, _) = self else { return Vec::new() };
+        wavelift_check::source_of(&code.elf, offset.into()).iter().map(ToString::to_string).collect()
+    }
+
     /// The instruction at an offset in the image, if there is one.
     pub fn disassemble(&self, offset: u32, wave_size: u32) -> Option<String> {
         let Self::Code(KernelSource { code, .. }, _) = self else { return None };

@@ -8,6 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use wavelift_backend::{Dispatch, Fault, FaultKind};
+use wavelift_check::{Checker, Watch};
 use wavelift_interp::{Device, Inputs, Memory, Progress, Scratchpad, Span, Window, Workgroup};
 use wavelift_ir::Service;
 use wavelift_jit::abi::Context;
@@ -44,6 +45,7 @@ struct Resident {
     id: [u32; 3],
     compiled: bool,
     waves: Workgroup,
+    watch: Option<Box<Watch>>,
     state: Mapping,
     private: Mapping,
     /// Its LDS while it is parked. Compiled code needs gigabytes of addresses around LDS, so a thread has only one.
@@ -53,6 +55,8 @@ struct Resident {
 /// Global memory and the host, with the spans that this thread found last.
 struct Outside<'a> {
     dispatch: &'a Dispatch<'a>,
+    /// The checker, if there is one but this kernel escapes it.
+    unaware: Option<&'a Checker>,
     spans: [Cell<Option<Span>>; REMEMBERED_SPANS],
     oldest: Cell<usize>,
 }
@@ -62,6 +66,7 @@ impl Device for Outside<'_> {
         let mut known = self.spans.iter().map_while(Cell::get);
         known.find(|span| address.wrapping_sub(span.start) < span.length).or_else(|| {
             let found = self.dispatch.memory.lookup(address)?;
+            self.unaware.inspect(|checker| checker.note_unwatched(found.start, found.length));
             let span = Some(Span { start: found.start, length: found.length, writable: found.writable });
             self.spans[self.oldest.replace((self.oldest.get() + 1) % REMEMBERED_SPANS)].set(span);
             span
@@ -150,7 +155,7 @@ impl<'a> Shift<'a> {
             worker,
             job,
             recruit,
-            outside: Outside { dispatch, spans: Default::default(), oldest: Cell::new(0) },
+            outside: Outside { dispatch, unaware: job.shared.checker.filter(|_| job.checked.is_none()), spans: Default::default(), oldest: Cell::new(0) },
             context,
             private_bytes: lanes * private_size as usize,
             cleared: 0,
@@ -259,14 +264,28 @@ impl<'a> Shift<'a> {
             let shape = job.variant(shape).shape;
             let inputs = Inputs { kernarg, packet, queue, dispatch_id, code_base, sync_area, group_id: id, shape };
             self.worker.current.waves.start(program, &inputs);
+            if let Some(launch) = &job.checked {
+                self.worker.current.watch.get_or_insert_default().start(launch, id, shape.iter().product());
+            }
         }
         loop {
             self.interpreted = Some(shape);
-            let Resident { waves, private, .. } = &mut self.worker.current;
+            let Resident { waves, private, watch, .. } = &mut self.worker.current;
             let memory =
                 Memory { device: &self.outside, local, local_size, private: private.start(), private_size, windows };
-            // SAFETY: the memory has been reserved for this job, and the dispatch's view keeps its spans mapped.
-            match unsafe { waves.run(program, memory) }.map_err(|failure| job.kernel.explain(failure, id))? {
+            let mut watched = watch.as_mut().zip(job.checked.as_ref());
+            let progress = {
+                let mut observer = watched.as_mut().map(|(watch, launch)| watch.observer(launch));
+                // SAFETY: the memory has been reserved for this job, and the dispatch's view keeps its spans mapped.
+                unsafe { waves.run_observed(program, memory, observer.as_mut().map(|observer| observer as _)) }
+            };
+            let progress = progress.map_err(|failure| job.kernel.explain(failure, id))?;
+            match watched {
+                Some((_, launch)) if progress == Progress::Done => launch.note_progress(),
+                Some((watch, launch)) if watch.is_hung(launch) => return Err(job.kernel.fault(FaultKind::Hang)),
+                _ => {}
+            }
+            match progress {
                 Progress::Paused => {
                     self.account();
                     job.check()?;

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use wavelift_ir::{Service, Stop};
 
+use crate::observer::Observer;
 use crate::step::{Detail, Step, Tables};
 
 /// A range of global memory that a kernel may touch.
@@ -106,6 +107,7 @@ pub(crate) enum Event {
 pub(crate) struct Machine<'a> {
     pub memory: Memory<'a>,
     pub tables: &'a Tables,
+    pub observer: Option<&'a mut dyn Observer>,
     pub wave_size: usize,
     /// The lanes being run, as a mask.
     pub lanes: u64,
@@ -127,6 +129,7 @@ impl<'a> Machine<'a> {
         Self {
             memory,
             tables,
+            observer: None,
             wave_size: wave_size as usize,
             lanes: 0,
             first: 0,

@@ -3,7 +3,7 @@
 use wavelift_ir::{Matrix, Op, Stop, Type};
 
 use crate::machine::Machine;
-use crate::{atomic, control, cross_lane, elementwise, memory};
+use crate::{atomic, control, cross_lane, elementwise, memory, observer};
 
 /// The lanes that one round of a step's loop covers.
 pub(crate) const CHUNK: usize = 8;
@@ -177,6 +177,7 @@ impl Tables {
         let run = match op {
             Op::Load(access) => memory::load(access, results[0].uniform),
             Op::Store(access) => memory::store(access),
+            Op::Probe { .. } => observer::PROBE,
             Op::Atomic(..) => atomic::HANDLER,
             Op::Fence(_) | Op::Barrier | Op::Yield | Op::Service(_) => control::handler(op),
             _ if op.is_elementwise() => {
@@ -199,7 +200,7 @@ pub(crate) struct Line(pub [u8; 64]);
 
 /// The indices of a mask's bits, lowest first.
 #[inline(always)]
-pub(crate) fn lanes_of(mut mask: u64) -> impl Iterator<Item = usize> {
+pub fn lanes_of(mut mask: u64) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
         let lane = (mask != 0).then(|| mask.trailing_zeros() as usize);
         mask &= mask.wrapping_sub(1);

@@ -3,6 +3,7 @@
 use wavelift_ir::Input;
 
 use crate::machine::{Event, Failure, Machine, Memory};
+use crate::observer::Observer;
 use crate::program::Program;
 use crate::step::{Line, Operand};
 
@@ -97,9 +98,18 @@ impl Workgroup {
     /// # Panics
     /// If the workgroup was started with another program.
     pub unsafe fn run(&mut self, program: &Program, memory: Memory<'_>) -> Result<Progress, Failure> {
+        // SAFETY: the caller's promises.
+        unsafe { self.run_observed(program, memory, None) }
+    }
+
+    /// As [`Workgroup::run`], with an observer for the program's probes.
+    ///
+    /// # Safety
+    /// As for [`Workgroup::run`].
+    pub unsafe fn run_observed<'a>(&mut self, program: &'a Program, memory: Memory<'a>, observer: Option<&'a mut dyn Observer>) -> Result<Progress, Failure> {
         assert_eq!(self.program, program.id, "the workgroup was started with another program");
         let mut machine = Machine::new(memory, &program.tables, program.wave_size);
-        machine.fuel = FUEL;
+        (machine.fuel, machine.observer) = (FUEL, observer);
         loop {
             while let Some(&wave) = self.waves.get(self.turn) {
                 if matches!(wave.state, State::Fresh | State::Ready) {
@@ -121,6 +131,7 @@ impl Workgroup {
             if waiting.map(|wave| wave.state = State::Ready).count() == 0 {
                 return Ok(Progress::Done);
             }
+            machine.observer.iter_mut().for_each(|observer| observer.barrier_passed());
         }
     }
 

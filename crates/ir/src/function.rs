@@ -212,6 +212,7 @@ impl Function {
     pub fn tuple_len(&self, value: Value) -> usize {
         match self[value].op {
             Op::Load(access) => access.dwords(),
+            Op::Probe { results, .. } => results.into(),
             Op::Matrix(index) => self.matrices[usize::from(index)].arguments[2].into(),
             _ => 0,
         }

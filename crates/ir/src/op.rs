@@ -291,6 +291,31 @@ plain_data! {
         Yield,
         /// `(argument)`
         Service(Service),
+        /// `(anything...)` calls a checker, which gives a tuple of `results` dwords. Only the interpreter runs it.
+        #[expect(missing_docs)]
+        Probe { id: u32, results: u8, uniform: bool },
+    }
+
+    /// The probes that lifting leaves for a checker, when it is asked to.
+    pub enum Mark {
+        /// The machine instruction at this offset is issued.
+        Instruction,
+        /// `(mask)`: that instruction has changed EXEC to this.
+        Exec,
+        /// Gives what a register holds until it is first written.
+        Undefined,
+    }
+}
+
+impl Mark {
+    /// Its operation.
+    pub fn op(self) -> Op {
+        Op::Probe { id: u32::MAX - self as u32, results: (self == Self::Undefined).into(), uniform: true }
+    }
+
+    /// The mark that an operation is.
+    pub fn of(op: Op) -> Option<Self> {
+        [Self::Instruction, Self::Exec, Self::Undefined].into_iter().find(|mark| mark.op() == op)
     }
 }
 
@@ -399,7 +424,7 @@ impl Op {
             Self::Service(_) => Type::B64,
             Self::Low | Self::High | Self::Convert { .. } | Self::Extract(_) => Type::B32,
             Self::ReadLane | Self::ReadFirst | Self::Shuffle | Self::Send => Type::B32,
-            Self::Load(_) | Self::Matrix(_) => Type::Tuple,
+            Self::Load(_) | Self::Matrix(_) | Self::Probe { .. } => Type::Tuple,
             Self::Store(_) | Self::Fence(_) | Self::Barrier | Self::Yield => Type::Void,
         }
     }
@@ -424,6 +449,7 @@ impl Op {
     pub fn has_effect(self) -> bool {
         match self {
             Self::Load(access) => matches!(access.space, Space::Global | Space::Flat),
+            Self::Probe { .. } => true,
             Self::Store(_) | Self::Atomic(..) | Self::Fence(_) | Self::Barrier | Self::Yield | Self::Service(_) => true,
             _ => false,
         }

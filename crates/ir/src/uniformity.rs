@@ -38,6 +38,7 @@ impl Op {
             Op::Ballot | Op::Any | Op::AnyNear | Op::ReadLane | Op::ReadFirst | Op::Service(_) => true,
             Op::LaneBit | Op::Send | Op::Matrix(_) | Op::Atomic(..) => false,
             Op::Load(access) => !matches!(access.space, Space::Private | Space::Flat) && is_uniform(args[1]),
+            Op::Probe { uniform, .. } => uniform,
             Op::Shuffle => args.iter().any(|&arg| is_uniform(arg)),
             _ => args.iter().all(|&arg| is_uniform(arg)),
         }

@@ -151,6 +151,7 @@ impl Function {
                 let count = if op == AtomicOp::CompareSwap { 2 } else { 1 };
                 address == space.address_type() && number(first) && all(&types[2..], first, count)
             }
+            (Op::Probe { .. }, _) => types.iter().all(|&ty| scalar(ty)),
             (Op::Extract(_), _) => types == [Type::Tuple],
             (Op::Fence(_) | Op::Barrier | Op::Yield, _) => types.is_empty(),
             _ => false,

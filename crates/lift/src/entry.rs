@@ -1,11 +1,12 @@
 //! The registers with which a wave starts.
 
-use wavelift_ir::{Build, Input, IntOp, Predicate, Value};
+use wavelift_ir::{Build, Input, IntOp, Mark, Predicate, Value};
 use wavelift_isa::{Architecture, File, Generation, Register};
 
 use crate::Kernel;
 use crate::lifter::Lifter;
 use crate::memory::{load_constant, scratch_descriptor};
+use crate::registers::slot;
 
 /// The bytes of code that load the arguments on firmware that does not preload them.
 const PRELOAD_HEADER: u32 = 256;
@@ -25,9 +26,15 @@ pub(crate) fn first_instruction(kernel: &Kernel) -> u32 {
 pub(crate) fn set_up(l: &mut Lifter) {
     let everywhere = l.bool(true);
     l.set_exec(everywhere);
+    if let Some(mark) = l.mark(Mark::Undefined, &[]) {
+        let undefined = l.extract(mark, 0);
+        l.registers.0[slot::SGPR..].fill(undefined);
+    }
     let mut sgprs = user_sgprs(l);
     sgprs.resize(l.kernel.descriptor.user_sgpr_count() as usize, l.b32(0));
     sgprs.extend(system_sgprs(l));
+    // The wave's scratch offset.
+    sgprs.push(l.b32(0));
     (0..).zip(sgprs).for_each(|(index, value)| l.write(Register::new(File::Sgpr, index, 1), value));
     set_up_trap_registers(l);
     set_up_work_item_ids(l);
@@ -65,7 +72,7 @@ fn user_sgprs(l: &mut Lifter) -> Vec<Value> {
     sgprs
 }
 
-/// Those after the user SGPRs. The last, the wave's scratch offset, is zero like any other register.
+/// Those after the user SGPRs.
 fn system_sgprs(l: &mut Lifter) -> Vec<Value> {
     let descriptor = l.kernel.descriptor;
     let enabled = [

@@ -33,6 +33,8 @@ pub struct Kernel<'a> {
     pub entry: u64,
     /// The offsets of the functions that are not kernels: where a function pointer may lead.
     pub functions: &'a [u64],
+    /// Whether to leave each [`wavelift_ir::Mark`] for a checker.
+    pub marks: bool,
 }
 
 impl Kernel<'_> {
@@ -61,8 +63,13 @@ impl Module {
 
     /// Lifts one of its kernels. See [`Kernel`] for the arguments.
     pub fn lift(&self, image: &[u8], descriptor: &KernelDescriptor, entry: u64) -> Function {
+        lift(&self.kernel(image, descriptor, entry))
+    }
+
+    /// One of its kernels, without marks.
+    pub fn kernel<'a>(&'a self, image: &'a [u8], descriptor: &'a KernelDescriptor, entry: u64) -> Kernel<'a> {
         let Self { target, sramecc, ref functions } = *self;
-        lift(&Kernel { target, sramecc, image, descriptor, entry, functions })
+        Kernel { target, sramecc, image, descriptor, entry, functions, marks: false }
     }
 }
 

@@ -1,6 +1,6 @@
 //! The state in which instructions are lifted.
 
-use wavelift_ir::{Block, Build, Function, Op, Terminator, Value};
+use wavelift_ir::{Block, Build, Function, Mark, Op, Terminator, Value};
 use wavelift_isa::{Target, WaveSize};
 
 use crate::Kernel;
@@ -38,6 +38,11 @@ impl<'a> Lifter<'a> {
         let registers = Registers::zeroed(&mut function);
         let (target, pc, mode) = (kernel.target, kernel.entry as u32, Mode::at_entry(kernel));
         Self { kernel, target, wave_size, function, block: Block::ENTRY, pc, mode, registers }
+    }
+
+    /// Leaves a mark, if they are wanted.
+    pub fn mark(&mut self, mark: Mark, args: &[Value]) -> Option<Value> {
+        self.kernel.marks.then(|| self.emit(mark.op(), args))
     }
 
     /// 32 or 64.

@@ -47,7 +47,7 @@ impl QueueError {
                 memory_fault = Some(MemoryFault { agent, address, read_only });
                 Status::MemoryFault
             }
-            FaultKind::Trap { .. } => Status::Exception,
+            FaultKind::Trap { .. } | FaultKind::Hang => Status::Exception,
             FaultKind::IllegalInstruction(_) | FaultKind::Unsupported(_) => Status::IllegalInstruction,
             FaultKind::OutOfResources(_) => Status::OutOfResources,
             _ => Status::Error,

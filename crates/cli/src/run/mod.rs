@@ -1,5 +1,6 @@
 //! `wavelift run`.
 
+pub mod check;
 mod child;
 pub mod options;
 

@@ -1,7 +1,7 @@
 //! Lifts the nodes of a graph in order, and joins their registers with phis.
 
 use rustc_hash::FxHashSet;
-use wavelift_ir::{Block, Build, Function, Input, Predicate, Stop, Terminator, Value};
+use wavelift_ir::{Block, Build, Function, Input, Mark, Predicate, Stop, Terminator, Value};
 
 use super::code::{Code, Flow};
 use super::graph::{End, Graph, Node};
@@ -154,6 +154,8 @@ impl Builder<'_> {
         for decoded in &self.code.decoded[node.run.clone()] {
             self.l.pc = decoded.pc;
             let Ok(inst) = &decoded.inst else { break };
+            self.l.mark(Mark::Instruction, &[]);
+            let exec = self.l.exec();
             let outcome = match decoded.flow {
                 Flow::Next | Flow::SetMode => instruction::lift(&mut self.l, inst),
                 Flow::Branch(_) => scalar::branch_condition(&mut self.l, inst).map(|taken| condition = taken),
@@ -162,6 +164,9 @@ impl Builder<'_> {
             };
             if outcome.is_err_and(|reason| !self.refuse(inst, reason)) {
                 return;
+            }
+            if self.l.exec() != exec {
+                self.l.mark(Mark::Exec, &[self.l.exec()]);
             }
         }
         if let Some(before) = before {
