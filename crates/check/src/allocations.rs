@@ -128,19 +128,27 @@ impl Allocations {
         let tables = self.tables.read();
         let below = tables.live.range(..=(address, u64::MAX)).next_back().map(|(_, block)| block);
         let above = tables.live.range((address, u64::MAX)..).next().map(|(_, block)| block);
-        let distance = |block: &&Arc<Block>| block.bounds.start.saturating_sub(address).max(address.saturating_sub(block.bounds.end));
+        let distance = |block: &&Arc<Block>| {
+            block.bounds.start.saturating_sub(address).max(address.saturating_sub(block.bounds.end))
+        };
         let nearest = below.into_iter().chain(above).min_by_key(distance).filter(|block| distance(block) < NEAR);
         let freed = tables.freed.iter().rev().find(|(freed, _)| freed.contains(address));
         match (freed, nearest) {
-            (Some((freed, [made, released])), _) if nearest.is_none_or(|block| !block.allocation.pages().contains(&address)) => {
-                let note = format!("{address:#x} is {} bytes into {freed}, which has been freed", address - freed.start);
+            (Some((freed, [made, released])), _)
+                if nearest.is_none_or(|block| !block.allocation.pages().contains(&address)) =>
+            {
+                let note =
+                    format!("{address:#x} is {} bytes into {freed}, which has been freed", address - freed.start);
                 ("use after free", note, vec![("freed here", released.clone()), ("allocated here", made.clone())])
             }
             (_, Some(block)) => {
                 let relation = match (address.checked_sub(block.bounds.end), block.bounds.start.checked_sub(address)) {
                     (Some(past), _) => format!("is {past} bytes after"),
                     (_, Some(before @ 1..)) => format!("is {before} bytes before"),
-                    _ => format!("starts an access that runs {} bytes past the end of", address + bytes - block.bounds.end),
+                    _ => format!(
+                        "starts an access that runs {} bytes past the end of",
+                        address + bytes - block.bounds.end
+                    ),
                 };
                 let note = format!("{address:#x} {relation} {}", block.allocation);
                 ("out of bounds", note, vec![("allocated here", block.made.clone())])

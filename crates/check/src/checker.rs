@@ -35,7 +35,8 @@ pub enum Check {
 
 impl Check {
     /// Every check.
-    pub const ALL: [Self; 7] = [Self::Memory, Self::Race, Self::GlobalRace, Self::Uninit, Self::Wait, Self::Hang, Self::Leak];
+    pub const ALL: [Self; 7] =
+        [Self::Memory, Self::Race, Self::GlobalRace, Self::Uninit, Self::Wait, Self::Hang, Self::Leak];
     /// Those that are on unless the user chooses.
     pub const DEFAULT: [Self; 5] = [Self::Memory, Self::Race, Self::Uninit, Self::Wait, Self::Hang];
 
@@ -100,7 +101,9 @@ impl Checker {
     pub fn of_process() -> Result<Option<&'static Self>, String> {
         let start = || {
             let Ok(text) = std::env::var(Options::VARIABLE) else { return Ok(None) };
-            let problem = |error: &dyn std::error::Error| format!("{} is for `wavelift check` to set: {error}", Options::VARIABLE);
+            let problem = |error: &dyn std::error::Error| {
+                format!("{} is for `wavelift check` to set: {error}", Options::VARIABLE)
+            };
             let options: Options = serde_json::from_str(&text).map_err(|error| problem(&error))?;
             let kernels = options.kernels.as_deref().map(Regex::new).transpose().map_err(|error| problem(&error))?;
             wavelift_backend::watch_allocations(|allocation, is_new| {

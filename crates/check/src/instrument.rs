@@ -1,8 +1,10 @@
 //! Adds probes and shadow values to a kernel that was lifted with marks.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use wavelift_ir::{Append, AtomicOp, Block, Build, Cfg, Function, Input, IntOp, Mark, Op, Space, Terminator, Type, Uniformity, Value};
 use wavelift_interp::Touch;
+use wavelift_ir::{
+    Append, AtomicOp, Block, Build, Cfg, Function, Input, IntOp, Mark, Op, Space, Terminator, Type, Uniformity, Value,
+};
 
 use crate::shadow::{Shadow, propagate};
 use crate::wait::LdsWrite;
@@ -81,9 +83,13 @@ impl Instrumenter<'_> {
         let (mut ranks, mut round) = (FxHashMap::default(), 0);
         loop {
             let mut function = marked.clone();
-            let (b, shadows) = (Append { function: &mut function, block: Block::ENTRY, pc: 0 }, vec![Shadow::Clean; marked.values.len()]);
+            let (b, shadows) = (
+                Append { function: &mut function, block: Block::ENTRY, pc: 0 },
+                vec![Shadow::Clean; marked.values.len()],
+            );
             let (probes, run) = (Vec::new(), Vec::new());
-            let mut attempt = Round { b, facts: &facts, instrumenter: self, probes, shadows, run, is_first_access: true };
+            let mut attempt =
+                Round { b, facts: &facts, instrumenter: self, probes, shadows, run, is_first_access: true };
             let least_rank = |phi| if round < MOST_ROUNDS { ranks.get(&phi).copied().unwrap_or(0) } else { 2 };
             let phis: Vec<_> = cfg.order.iter().flat_map(|&block| attempt.block(block, &cfg, least_rank)).collect();
             if attempt.close_phis(&phis, &mut ranks) {
@@ -158,11 +164,13 @@ impl Round<'_> {
                 (Some(Mark::Exec), _) => self.decide("which lanes run", inst.args[0], inst.pc),
                 (Some(Mark::Undefined), _) => {
                     let undefined = self.b.bool(true);
-                    self.shadows[value.index()] = if self.instrumenter.shadows_wanted { Shadow::Whole(undefined) } else { Shadow::Clean };
+                    self.shadows[value.index()] =
+                        if self.instrumenter.shadows_wanted { Shadow::Whole(undefined) } else { Shadow::Clean };
                 }
                 (_, Op::Extract(_)) if Mark::of(self.b.function[inst.args[0]].op).is_some() => {
                     let zero = self.b.b32(0);
-                    (self.b.function[value].op, self.b.function[value].args) = (Op::Int(IntOp::Or), [zero; 2][..].into());
+                    (self.b.function[value].op, self.b.function[value].args) =
+                        (Op::Int(IntOp::Or), [zero; 2][..].into());
                     self.keep(value, self.shadow(inst.args[0]));
                 }
                 (_, Op::Extract(index)) => {
@@ -174,7 +182,10 @@ impl Round<'_> {
                 }
                 (_, Op::Phi) => {
                     let known = inst.args.iter().map(|&arg| self.shadow(arg).rank()).max().unwrap_or(0);
-                    let closes_loop = self.b.function[block].predecessors.iter().any(|&from| cfg.is_reachable(from) && cfg.is_retreating(from, block));
+                    let closes_loop = self.b.function[block]
+                        .predecessors
+                        .iter()
+                        .any(|&from| cfg.is_reachable(from) && cfg.is_retreating(from, block));
                     let shadow = match known.max(if closes_loop { least_rank(value) } else { 0 }) {
                         0 => Shadow::Clean,
                         rank => {
@@ -202,7 +213,9 @@ impl Round<'_> {
         }
         self.end_run();
         match self.b.function[block].terminator {
-            Terminator::Branch(condition, _) => self.decide("a branch", condition, last_pc.unwrap_or(self.b.function[condition].pc)),
+            Terminator::Branch(condition, _) => {
+                self.decide("a branch", condition, last_pc.unwrap_or(self.b.function[condition].pc))
+            }
             Terminator::Exit => _ = self.probe(Probe::Exit, &[], 0, false),
             _ => {}
         }
@@ -227,7 +240,9 @@ impl Round<'_> {
         for &(block, phi, shadow) in phis.iter().filter(|_| fit) {
             let (Shadow::Whole(own) | Shadow::Bits(own)) = shadow else { continue };
             let ty = self.b.function[own].ty;
-            for (from, arg) in self.b.function[block].predecessors.clone().into_iter().zip(self.b.function[phi].args.clone()) {
+            for (from, arg) in
+                self.b.function[block].predecessors.clone().into_iter().zip(self.b.function[phi].args.clone())
+            {
                 self.b.block = from;
                 let incoming = self.shadow(arg).bits(&mut self.b, ty);
                 self.b.function[own].args.push(incoming);
@@ -299,7 +314,9 @@ impl Round<'_> {
 fn is_launch_data(f: &Function, address: Value) -> bool {
     match f[address].op {
         Op::Input(Input::Kernarg | Input::Packet | Input::Queue) => true,
-        Op::Int(IntOp::Add) if f.as_constant(f[address].args[1]).is_some() => f.is_leaf(f[address].args[0]) && is_launch_data(f, f[address].args[0]),
+        Op::Int(IntOp::Add) if f.as_constant(f[address].args[1]).is_some() => {
+            f.is_leaf(f[address].args[0]) && is_launch_data(f, f[address].args[0])
+        }
         _ => false,
     }
 }

@@ -35,9 +35,11 @@ impl Plan {
     /// Instruments a kernel that was lifted with marks. Gives what to interpret in its place.
     pub fn new(checker: &'static Checker, source: &KernelSource, marked: &Function) -> (Self, Function) {
         let (waits, found) = Default::default();
-        let plan = Self { checker, source: source.clone(), wave_size: marked.wave_size, probes: Vec::new(), waits, found };
+        let plan =
+            Self { checker, source: source.clone(), wave_size: marked.wave_size, probes: Vec::new(), waits, found };
         let lds_write = &|pc| LdsWrite::of(&plan.instruction(pc)?);
-        let (function, probes) = Instrumenter { shadows_wanted: checker.wants(Check::Uninit), lds_write }.instrument(marked);
+        let (function, probes) =
+            Instrumenter { shadows_wanted: checker.wants(Check::Uninit), lds_write }.instrument(marked);
         (Self { probes, ..plan }, function)
     }
 
@@ -65,7 +67,8 @@ impl Plan {
     pub(crate) fn report(&self, identity: Identity, describe: impl FnOnce() -> Finding) {
         if self.checker.wants(identity.0) {
             self.found.lock().entry(identity).and_modify(|(_, repeats)| *repeats += 1).or_insert_with(|| {
-                let (number, kernel) = (RandomState::new().hash_one(identity), Some(demangle(&self.source.name).to_string()));
+                let (number, kernel) =
+                    (RandomState::new().hash_one(identity), Some(demangle(&self.source.name).to_string()));
                 self.checker.log(&Record::Found(number, Finding { kernel, ..describe() }));
                 (number, 0)
             });

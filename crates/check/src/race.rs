@@ -89,7 +89,13 @@ struct Wave {
 }
 
 impl Wave {
-    const NEW: Self = Self { seen: [0; _], released: 0, recent: [([0; _], 0); 2], arriving: [u64::MAX; 2], unfinished: [u64::MAX; 2] };
+    const NEW: Self = Self {
+        seen: [0; _],
+        released: 0,
+        recent: [([0; _], 0); 2],
+        arriving: [u64::MAX; 2],
+        unfinished: [u64::MAX; 2],
+    };
 
     fn oldest_in_flight(&self, kind: usize, count: u8) -> u64 {
         let (times, total) = &self.recent[kind];
@@ -123,7 +129,9 @@ impl Races {
             (self.by_byte, self.now) = (false, 0);
         }
         self.waves.resize(waves, Wave::NEW);
-        self.waves.iter_mut().for_each(|wave| (wave.recent[0].1, wave.recent[1].1, wave.arriving) = (0, 0, [u64::MAX; 2]));
+        self.waves
+            .iter_mut()
+            .for_each(|wave| (wave.recent[0].1, wave.recent[1].1, wave.arriving) = (0, 0, [u64::MAX; 2]));
         self.pass_barrier();
     }
 
@@ -160,12 +168,19 @@ impl Races {
 
     /// Calls `visit` with each lane and each of its cells, but not again for a lane that repeats the one before.
     #[inline(always)]
-    fn each_cell(cells: &mut [Cell], by_byte: bool, (mask, addresses, bytes): (u64, &[u32; 64], u8), mut visit: impl FnMut(usize, &mut Cell)) {
+    fn each_cell(
+        cells: &mut [Cell],
+        by_byte: bool,
+        (mask, addresses, bytes): (u64, &[u32; 64], u8),
+        mut visit: impl FnMut(usize, &mut Cell),
+    ) {
         let (shift, mut previous) = (if by_byte { 0 } else { 2 }, u32::MAX);
         for lane in lanes_of(mask) {
             let address = addresses[lane % 64];
             if std::mem::replace(&mut previous, address) != address {
-                cells[address as usize >> shift..][..usize::from(bytes) >> shift].iter_mut().for_each(|cell| visit(lane, cell));
+                cells[address as usize >> shift..][..usize::from(bytes) >> shift]
+                    .iter_mut()
+                    .for_each(|cell| visit(lane, cell));
             }
         }
     }
@@ -193,14 +208,19 @@ impl Races {
             (self.cells, self.by_byte) = (self.cells.iter().flat_map(|&cell| [cell; 4]).collect(), true);
         }
         self.now += 1;
-        let (stamp, lanes, floor) = (Stamp::new(self.now, access.probe, wave), (mask, addresses, site.bytes), self.floor);
+        let (stamp, lanes, floor) =
+            (Stamp::new(self.now, access.probe, wave), (mask, addresses, site.bytes), self.floor);
         let (mut conflict, mut flags) = (None, [0; MOST_WAVES]);
         let seen = &self.waves[wave].seen;
-        let is_unordered = |other: Stamp, seen: &[u64; MOST_WAVES]| other.time() > floor && other.wave() != wave && other.time() > seen[other.wave()];
-        let is_plain = |other: Stamp| site_of(other.probe()).is_some_and(|other| other.touch != Touch::Atomic && !other.acquires);
+        let is_unordered = |other: Stamp, seen: &[u64; MOST_WAVES]| {
+            other.time() > floor && other.wave() != wave && other.time() > seen[other.wave()]
+        };
+        let is_plain =
+            |other: Stamp| site_of(other.probe()).is_some_and(|other| other.touch != Touch::Atomic && !other.acquires);
 
         if site.touch == Touch::Read {
-            let meets_writes = self.writers & !(1 << wave) != 0 && extent.start < self.written.end && self.written.start < extent.end;
+            let meets_writes =
+                self.writers & !(1 << wave) != 0 && extent.start < self.written.end && self.written.start < extent.end;
             if meets_writes || self.has_unfinished || access.direct_loads_in_flight != 0 {
                 let own_in_flight = [u64::MAX, self.waves[wave].oldest_in_flight(1, access.direct_loads_in_flight)];
                 let may_be_unfinished = self.has_unfinished || access.direct_loads_in_flight != 0;
@@ -214,7 +234,8 @@ impl Races {
                         && let Some(kind) = site_of(earlier.probe()).and_then(|other| other.lds_write)
                         && (earlier.wave() == wave || earlier.time() <= floor)
                         && let Some(writer) = self.waves.get(earlier.wave())
-                        && earlier.time() >= if earlier.wave() == wave { own_in_flight } else { writer.unfinished }[kind as usize]
+                        && earlier.time()
+                            >= if earlier.wave() == wave { own_in_flight } else { writer.unfinished }[kind as usize]
                     {
                         conflict = conflict.or(Some(Conflict { lane, earlier, is_unfinished: true }));
                     }
@@ -245,7 +266,11 @@ impl Races {
             // reads nor, if it is being waited on, writes.
             if is_unordered(earlier, seen) {
                 flags[earlier.wave()] = earlier.time().max(flags[earlier.wave()]);
-                let is_benign = if is_atomic { site.acquires || !is_plain(earlier) } else { !is_plain(earlier) || is_unchanged(lane) };
+                let is_benign = if is_atomic {
+                    site.acquires || !is_plain(earlier)
+                } else {
+                    !is_plain(earlier) || is_unchanged(lane)
+                };
                 if !is_benign {
                     conflict = conflict.or(Some(Conflict { lane, earlier, is_unfinished: false }));
                 }

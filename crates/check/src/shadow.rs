@@ -103,7 +103,8 @@ pub(crate) fn propagate(b: &mut Append<'_>, value: Value, shadows: &[Shadow]) ->
                 }
                 None => {
                     let [(x, x_open), (y, y_open)] = [open(b, 0), open(b, 1)];
-                    let (either, both_open) = (b.or(x.expect("it is not clean"), y.expect("it is not clean")), b.and(x_open, y_open));
+                    let (either, both_open) =
+                        (b.or(x.expect("it is not clean"), y.expect("it is not clean")), b.and(x_open, y_open));
                     b.and(either, both_open)
                 }
             };
@@ -118,7 +119,9 @@ pub(crate) fn propagate(b: &mut Append<'_>, value: Value, shadows: &[Shadow]) ->
         Op::Bits(BitOp::Not) | Op::Float(FloatOp::Neg | FloatOp::Abs, _) => first,
         Op::Low | Op::High | Op::SignExtend if matches!(first, Whole(_)) => first,
         Op::Low | Op::High | Op::SignExtend | Op::ZeroExtend | Op::Bits(BitOp::Reverse) => moved(b, 0),
-        Op::Int(IntOp::Shl | IntOp::LShr | IntOp::AShr) | Op::Ballot | Op::LaneBit | Op::ReadLane | Op::Shuffle => moved(b, 0),
+        Op::Int(IntOp::Shl | IntOp::LShr | IntOp::AShr) | Op::Ballot | Op::LaneBit | Op::ReadLane | Op::Shuffle => {
+            moved(b, 0)
+        }
         Op::ReadFirst | Op::Send if shadows[1] == Clean => Clean,
         Op::ReadFirst | Op::Send => {
             let mut args = inst.args.clone();

@@ -23,7 +23,9 @@ pub fn source_of(elf: &[u8], offset: u64) -> Vec<Frame> {
     let Some(context) = ElfFile64::parse(elf).ok().and_then(|file| debug_information(&file)) else { return Vec::new() };
     let offsets = (0..MOST_STEPS_BACK).map_while(|steps| offset.checked_sub(4 * steps));
     let mut candidates = offsets.map(|offset| frames_at(&context, offset)).take_while(|frames| !frames.is_empty());
-    candidates.find(|frames| frames.iter().all(|frame| frame.line.is_some())).unwrap_or_else(|| frames_at(&context, offset))
+    candidates
+        .find(|frames| frames.iter().all(|frame| frame.line.is_some()))
+        .unwrap_or_else(|| frames_at(&context, offset))
 }
 
 type Debugging<'a> = Context<EndianSlice<'a, gimli::LittleEndian>>;
@@ -91,7 +93,12 @@ impl HostStack {
         let places = self.0.iter().filter_map(|&address| module_of(address - 1));
         let outside = places.skip_while(|(path, _)| Some(path) == own.as_ref());
         let mut frames: Vec<_> = outside.flat_map(|(path, address)| host_frames(&path, address)).collect();
-        frames.truncate(frames.iter().position(|frame| frame.function.as_deref() == Some("main")).map_or(usize::MAX, |main| main + 1));
+        frames.truncate(
+            frames
+                .iter()
+                .position(|frame| frame.function.as_deref() == Some("main"))
+                .map_or(usize::MAX, |main| main + 1),
+        );
         let program = std::env::current_exe().ok().map(|path| path.to_string_lossy().into_owned());
         frames.reverse();
         frames.dedup_by(|inner, outer| inner.module == outer.module && inner.file.is_none() && inner.module != program);

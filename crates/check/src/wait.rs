@@ -46,7 +46,11 @@ pub(crate) enum Queue {
 impl Queue {
     /// The counter's name in assembly.
     pub fn counter(self, generation: Generation) -> &'static str {
-        let names = if generation == Generation::Gfx12 { ["loadcnt", "dscnt", "kmcnt"] } else { ["vmcnt", "lgkmcnt", "lgkmcnt"] };
+        let names = if generation == Generation::Gfx12 {
+            ["loadcnt", "dscnt", "kmcnt"]
+        } else {
+            ["vmcnt", "lgkmcnt", "lgkmcnt"]
+        };
         names[self as usize]
     }
 }
@@ -95,13 +99,22 @@ pub(crate) struct Automaton {
 
 impl Default for Automaton {
     fn default() -> Self {
-        Self { states: vec![Arc::default()], numbers: [(Arc::default(), 0)].into_iter().collect(), steps: FxHashMap::default() }
+        Self {
+            states: vec![Arc::default()],
+            numbers: [(Arc::default(), 0)].into_iter().collect(),
+            steps: FxHashMap::default(),
+        }
     }
 }
 
 impl Automaton {
     /// The state after a run of instructions, and the hazards in it. `run` is any number that names it.
-    pub fn step(&mut self, from: State, run: u32, instructions: impl Iterator<Item = (u32, Instruction)>) -> &(State, Vec<Hazard>) {
+    pub fn step(
+        &mut self,
+        from: State,
+        run: u32,
+        instructions: impl Iterator<Item = (u32, Instruction)>,
+    ) -> &(State, Vec<Hazard>) {
         self.steps.entry((from.number, run)).or_insert_with(|| {
             let (mut flights, mut hazards) = (self.states[from.number as usize].to_vec(), Vec::new());
             instructions.for_each(|(pc, inst)| issue(&mut flights, pc, &inst, &mut hazards));
@@ -168,9 +181,17 @@ fn uses(inst: &Instruction) -> Vec<(Register, u8, bool)> {
     let mut all: Vec<_> = inst.src.iter().filter_map(source).collect();
     let mut written = inst.dst.map_or(3, |dst| if dst.rest == Rest::Preserve { halves(dst.part) } else { 3 });
     if let Some(memory) = inst.memory() {
-        let places = [memory.address, memory.index, memory.base, memory.resource, memory.soffset.and_then(|offset| offset.register())];
+        let places = [
+            memory.address,
+            memory.index,
+            memory.base,
+            memory.resource,
+            memory.soffset.and_then(|offset| offset.register()),
+        ];
         all.extend(places.into_iter().flatten().map(|register| (register, 3, false)));
-        all.extend([memory.data, memory.data2].into_iter().flatten().map(|data| (data, moved_halves(inst, false), false)));
+        all.extend(
+            [memory.data, memory.data2].into_iter().flatten().map(|data| (data, moved_halves(inst, false), false)),
+        );
         written = moved_halves(inst, true);
     }
     if inst.op.stem().starts_with("s_cbranch_vcc") {
@@ -185,7 +206,8 @@ fn uses(inst: &Instruction) -> Vec<(Register, u8, bool)> {
 
 fn issue(flights: &mut Vec<Flight>, pc: u32, inst: &Instruction, hazards: &mut Vec<Hazard>) {
     if let Detail::Wait(WaitCounts { load, lds, scalar, .. }) = inst.detail {
-        return flights.retain(|flight| [load, lds, scalar][flight.queue as usize].is_none_or(|count| flight.age < count));
+        return flights
+            .retain(|flight| [load, lds, scalar][flight.queue as usize].is_none_or(|count| flight.age < count));
     }
     let (queue, uses) = (queue_of(inst), uses(inst));
     for &(range, used, is_write) in &uses {
@@ -197,7 +219,14 @@ fn issue(flights: &mut Vec<Flight>, pc: u32, inst: &Instruction, hazards: &mut V
             }
             // A later result from the same queue arrives later.
             if !is_write || queue != Some(flight.queue) || flight.queue == Queue::Scalar {
-                hazards.push(Hazard { pc, is_write, register, producer: flight.pc, queue: flight.queue, count: flight.age });
+                hazards.push(Hazard {
+                    pc,
+                    is_write,
+                    register,
+                    producer: flight.pc,
+                    queue: flight.queue,
+                    count: flight.age,
+                });
             }
             false
         });
@@ -205,13 +234,20 @@ fn issue(flights: &mut Vec<Flight>, pc: u32, inst: &Instruction, hazards: &mut V
     // A flat access may go either way, and takes a place in both queues.
     let is_flat = inst.memory().is_some_and(|memory| memory.space == Space::Flat);
     flights.retain_mut(|flight| {
-        let is_behind = Some(flight.queue) == queue && flight.queue != Queue::Scalar || is_flat && flight.queue == Queue::Lds;
+        let is_behind =
+            Some(flight.queue) == queue && flight.queue != Queue::Scalar || is_flat && flight.queue == Queue::Lds;
         flight.age += u8::from(is_behind);
         flight.age < OLDEST
     });
     if let Some(queue) = queue {
         let results = uses.iter().filter(|(.., is_write)| *is_write);
-        let registers = results.flat_map(|&(range, halves, _)| range.dwords().map(move |register| Target::Register(register, halves)));
-        flights.extend(registers.chain(LdsWrite::of(inst).map(Target::Lds)).map(|target| Flight { target, queue, age: 0, pc }));
+        let registers = results
+            .flat_map(|&(range, halves, _)| range.dwords().map(move |register| Target::Register(register, halves)));
+        flights.extend(registers.chain(LdsWrite::of(inst).map(Target::Lds)).map(|target| Flight {
+            target,
+            queue,
+            age: 0,
+            pc,
+        }));
     }
 }

@@ -16,6 +16,7 @@ use crate::kernel::{Kernel, Variant};
 use crate::pool::Pool;
 use crate::process::PerProcess;
 use crate::source::{Modules, Source};
+use crate::specialisation::Specialisation;
 use crate::transfer::in_pieces;
 use crate::worker::Worker;
 
@@ -45,9 +46,9 @@ impl Shared {
         self.compiler.as_ref().filter(|_| kernel.plan.is_none())
     }
 
-    /// A kernel's variant for a shape. A new one starts compiled if the disk cache has it.
-    pub fn variant(&self, kernel: &Kernel, shape: [u32; 3]) -> Arc<Variant> {
-        kernel.variant(shape, || self.compiler_for(kernel)?.cached(kernel, shape))
+    /// A kernel's variant for a specialisation. A new one starts compiled if the disk cache has it.
+    pub fn variant(&self, kernel: &Kernel, launch: Specialisation) -> Arc<Variant> {
+        kernel.variant(launch, || self.compiler_for(kernel)?.cached(kernel, launch))
     }
 
     pub fn cores(&self) -> usize {
@@ -90,8 +91,14 @@ impl CpuBackend {
             numa_node: None,
         };
         let compiler = (settings.on != Engine::Interpreter).then(|| Compiler::new(settings, options));
-        let shared =
-            Shared { threads, tiering: settings.tiering, compiler, checker, pool: PerProcess::new(), cores: OnceLock::new() };
+        let shared = Shared {
+            threads,
+            tiering: settings.tiering,
+            compiler,
+            checker,
+            pool: PerProcess::new(),
+            cores: OnceLock::new(),
+        };
         let devices = vec![device; settings.count.unwrap_or(1)];
         Ok(Self { devices, arena: Arena::default(), modules: Modules::default(), shared: Arc::new(shared) })
     }

@@ -20,6 +20,7 @@ use crate::kernel::{Kernel, Variant};
 use crate::native::Native;
 use crate::process::{PerProcess, contained, lock, spawn};
 use crate::source::digest;
+use crate::specialisation::Specialisation;
 
 /// Each helper holds tens of megabytes or more.
 const MOST_HELPERS: usize = 8;
@@ -33,7 +34,7 @@ pub(crate) struct Compiler {
 struct Toolchain {
     options: Options,
     cache: Option<Cache>,
-    /// All that compiled code depends on, but for the kernel and its shape.
+    /// All that compiled code depends on, but for the kernel and its specialisation.
     identity: blake3::Hash,
     warning: Once,
 }
@@ -69,18 +70,18 @@ impl Compiler {
         Self { toolchain, crew: PerProcess::new(), most_threads: (settings.threads / 2).clamp(1, MOST_HELPERS) }
     }
 
-    pub fn cached(&self, kernel: &Kernel, shape: [u32; 3]) -> Option<Native> {
-        let entry = self.toolchain.cache.as_ref()?.load(&self.toolchain.key(kernel, shape))?;
+    pub fn cached(&self, kernel: &Kernel, launch: Specialisation) -> Option<Native> {
+        let entry = self.toolchain.cache.as_ref()?.load(&self.toolchain.key(kernel, launch))?;
         let (layout, object) = postcard::take_from_bytes(&entry).ok()?;
-        self.toolchain.load(kernel, shape, object, layout).ok()
+        self.toolchain.load(kernel, launch, object, layout).ok()
     }
 
     /// Compiles a variant before it returns.
     pub fn compile_now<'a>(&self, kernel: &Arc<Kernel>, variant: &'a Variant) -> &'a Result<Native, String> {
         variant.compiled.get_or_init(|| {
             let (toolchain, desk) = (self.toolchain.clone(), self.crew.get().desk.clone());
-            let (kernel, shape) = (kernel.clone(), variant.shape);
-            let thread = spawn("wavelift-jit", move || toolchain.compile(&desk, &kernel, shape));
+            let (kernel, launch) = (kernel.clone(), variant.launch);
+            let thread = spawn("wavelift-jit", move || toolchain.compile(&desk, &kernel, launch));
             thread.map_err(|error| error.to_string())?.join().expect("panics are contained")
         })
     }
@@ -118,8 +119,8 @@ impl Drop for Crew {
 }
 
 impl Toolchain {
-    fn key(&self, kernel: &Kernel, shape: [u32; 3]) -> Key {
-        digest(|bytes| (self.identity, kernel.fingerprint, shape).hash(bytes))
+    fn key(&self, kernel: &Kernel, launch: Specialisation) -> Key {
+        digest(|bytes| (self.identity, kernel.fingerprint, launch).hash(bytes))
     }
 
     fn serve(&self, desk: &Mutex<Desk>) {
@@ -129,7 +130,7 @@ impl Toolchain {
             desk.waiting.pop()
         };
         while let Some((kernel, variant)) = next() {
-            let outcome = self.compile(desk, &kernel, variant.shape);
+            let outcome = self.compile(desk, &kernel, variant.launch);
             if let Err(reason) = &outcome
                 && !lock(desk).closed
             {
@@ -145,15 +146,16 @@ impl Toolchain {
         self.warning.call_once(|| _ = writeln!(io::stderr(), "wavelift: warning: {message}"));
     }
 
-    fn compile(&self, desk: &Mutex<Desk>, kernel: &Kernel, shape: [u32; 3]) -> Result<Native, String> {
+    fn compile(&self, desk: &Mutex<Desk>, kernel: &Kernel, launch: Specialisation) -> Result<Native, String> {
         let _compiling = wavelift_trace::compiling(kernel.source.name());
         contained(|| {
             // A new helper loads LLVM while the kernel is translated.
             let helper = self.helper(desk)?;
-            let (function, key) = (kernel.function(), self.key(kernel, shape));
-            self.dump(kernel, shape, "ir", || function.to_string().into());
-            let module = wavelift_jit::translate(function, shape, self.options.simd);
-            self.dump(kernel, shape, "ll", || module.text.clone().into());
+            let (mut function, key) = (kernel.function(), self.key(kernel, launch));
+            launch.apply(&mut function);
+            self.dump(kernel, launch, "ir", || function.to_string().into());
+            let module = wavelift_jit::translate(function, launch.shape, self.options.simd);
+            self.dump(kernel, launch, "ll", || module.text.clone().into());
             let request = Request {
                 text: module.text,
                 passes: LLVM_PASSES.into(),
@@ -166,8 +168,8 @@ impl Toolchain {
                 lock(desk).helpers.retain(|other| !Arc::ptr_eq(other, &helper));
                 error.to_string()
             })?;
-            self.dump(kernel, shape, "o", || object.clone());
-            let native = self.load(kernel, shape, &object, module.layout)?;
+            self.dump(kernel, launch, "o", || object.clone());
+            let native = self.load(kernel, launch, &object, module.layout)?;
             if let Some(cache) = &self.cache {
                 let layout = postcard::to_allocvec(&native.layout).map_err(|error| error.to_string())?;
                 // A full or read-only disk costs only the next run's time.
@@ -191,10 +193,10 @@ impl Toolchain {
         }
     }
 
-    fn load(&self, kernel: &Kernel, shape: [u32; 3], object: &[u8], layout: Layout) -> Result<Native, String> {
+    fn load(&self, kernel: &Kernel, launch: Specialisation, object: &[u8], layout: Layout) -> Result<Native, String> {
         let native = Native::load(object, layout, kernel.wave_size)?;
         if self.options.perf_map {
-            let ([x, y, z], memory, name) = (shape, &native.image.memory, kernel.source.name().escape_debug());
+            let ([x, y, z], memory, name) = (launch.shape, &native.image.memory, kernel.source.name().escape_debug());
             let line = format!("{:x} {:x} {name} [{x}x{y}x{z}]\n", memory.start().addr(), memory.length());
             // This is where perf looks.
             let path = format!("/tmp/perf-{}.map", std::process::id());
@@ -206,8 +208,9 @@ impl Toolchain {
         Ok(native)
     }
 
-    fn dump(&self, kernel: &Kernel, [x, y, z]: [u32; 3], extension: &str, contents: impl FnOnce() -> Vec<u8>) {
+    fn dump(&self, kernel: &Kernel, launch: Specialisation, extension: &str, contents: impl FnOnce() -> Vec<u8>) {
         let Some(directory) = &self.options.dump else { return };
+        let [x, y, z] = launch.shape;
         let plain = |c: char| if c.is_ascii_alphanumeric() { c } else { '_' };
         let name: String = kernel.source.name().chars().map(plain).take(120).collect();
         let path = directory.join(format!("{name}-{}-{x}x{y}x{z}.{extension}", &kernel.fingerprint.to_hex()[..8]));

@@ -13,6 +13,7 @@ use crate::CpuBackend;
 use crate::backend::prepare;
 use crate::kernel::Kernel;
 use crate::source::Source;
+use crate::specialisation::Specialisation;
 
 /// What runs a function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,9 +67,11 @@ impl CpuBackend {
         prepare(Source::Function(name.into(), function), None)
     }
 
-    /// Whether workgroups of this shape now run as compiled code. It looks in the disk cache, as a launch would.
+    /// Whether a prepared function's workgroups of this shape now run as compiled code. It looks in the disk cache, as a launch would.
     pub fn is_compiled(&self, kernel: &PreparedKernel, shape: [u32; 3]) -> bool {
-        kernel.downcast_ref::<Arc<Kernel>>().is_some_and(|kernel| self.shared.variant(kernel, shape).native().is_some())
+        kernel
+            .downcast_ref::<Arc<Kernel>>()
+            .is_some_and(|kernel| self.shared.variant(kernel, Specialisation::of_shape(shape)).native().is_some())
     }
 
     /// Runs a kernel as [`run_function`] does, on a grid of work-items that takes the place of [`Launch::groups`].

@@ -13,6 +13,7 @@ use crate::backend::Shared;
 use crate::kernel::{Kernel, Variant, compile_cost};
 use crate::pool::Task;
 use crate::process::contained;
+use crate::specialisation::Specialisation;
 use crate::worker::Worker;
 
 /// A grid has at most this many shapes of workgroup: each dimension may end in a partial one.
@@ -59,7 +60,7 @@ impl<'a> Job<'a> {
             if shape.contains(&0) {
                 continue;
             }
-            let variant = slot.insert(shared.variant(kernel, shape));
+            let variant = slot.insert(shared.variant(kernel, Specialisation::new(&kernel.source, dispatch, shape)));
             if let (Some(compiler), Tiering::Eager) = (shared.compiler_for(kernel), shared.tiering) {
                 compiler.compile_now(kernel, variant).as_ref().map_err(|reason| kernel.internal(reason))?;
             } else if variant.native().is_none() {
@@ -150,7 +151,9 @@ impl<'a> Job<'a> {
 
     /// Records time in the interpreter, and starts compiling if it is due.
     pub fn note_interpreted(&self, variant: &Arc<Variant>, spent: u64, group_cost: u64) {
-        if let (Some(compiler), Some(program), None) = (self.shared.compiler_for(self.kernel), self.program, variant.requested.get()) {
+        if let (Some(compiler), Some(program), None) =
+            (self.shared.compiler_for(self.kernel), self.program, variant.requested.get())
+        {
             let groups_ahead = if Arc::ptr_eq(variant, self.main_variant()) { self.unclaimed() } else { 0 };
             if variant.note_interpreted(spent, groups_ahead.saturating_mul(group_cost), compile_cost(program)) {
                 compiler.request(self.kernel, variant);

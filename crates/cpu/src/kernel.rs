@@ -14,6 +14,7 @@ use wavelift_ir::{Function, Stop};
 use crate::native::Native;
 use crate::process::{contained, lock};
 use crate::source::{Source, fingerprint};
+use crate::specialisation::Specialisation;
 
 /// About how long compiling takes: once for each kernel, and for each step of its interpreted form.
 const COMPILE_FIXED: Duration = Duration::from_millis(20);
@@ -31,13 +32,13 @@ pub(crate) struct Kernel {
     /// The IR that was fingerprinted, until something needs it or the cache makes it needless.
     lifted: Mutex<Option<Function>>,
     program: OnceLock<Result<Program, String>>,
-    variants: Mutex<FxHashMap<[u32; 3], Arc<Variant>>>,
+    variants: Mutex<FxHashMap<Specialisation, Arc<Variant>>>,
 }
 
-/// A kernel with one workgroup shape, which is the unit that is compiled.
+/// A kernel with one specialisation, which is the unit that is compiled.
 #[derive(Default)]
 pub(crate) struct Variant {
-    pub shape: [u32; 3],
+    pub launch: Specialisation,
     /// The outcome of compiling, once there is one.
     pub compiled: OnceLock<Result<Native, String>>,
     /// When it was handed to the compiler.
@@ -56,7 +57,8 @@ impl Kernel {
             wavelift_opt::tidy(&mut marked);
             Some(Plan::new(checker, code, &marked))
         };
-        let (plan, function) = contained(|| checked().map_or_else(|| (None, source.lift()), |(plan, function)| (Some(plan), function)))?;
+        let (plan, function) =
+            contained(|| checked().map_or_else(|| (None, source.lift()), |(plan, function)| (Some(plan), function)))?;
         Ok(Self {
             source,
             wave_size: function.wave_size,
@@ -88,16 +90,16 @@ impl Kernel {
         self.program.get_or_init(|| contained(flatten)).as_ref().map_err(|message| self.internal(message))
     }
 
-    /// The variant for a shape. A new one starts with whatever `cached` finds.
-    pub fn variant(&self, shape: [u32; 3], cached: impl FnOnce() -> Option<Native>) -> Arc<Variant> {
+    /// The variant for a specialisation. A new one starts with whatever `cached` finds.
+    pub fn variant(&self, launch: Specialisation, cached: impl FnOnce() -> Option<Native>) -> Arc<Variant> {
         let create = || {
             let compiled = cached().map_or_else(OnceLock::new, |native| Ok(native).into());
             if compiled.get().is_some() {
                 lock(&self.lifted).take();
             }
-            Arc::new(Variant { shape, compiled, ..Variant::default() })
+            Arc::new(Variant { launch, compiled, ..Variant::default() })
         };
-        lock(&self.variants).entry(shape).or_insert_with(create).clone()
+        lock(&self.variants).entry(launch).or_insert_with(create).clone()
     }
 
     pub fn fault(&self, kind: FaultKind) -> Box<Fault> {
@@ -129,7 +131,8 @@ impl Kernel {
             Cause::Stop(Stop::Unsupported(what)) => FaultKind::IllegalInstruction(what),
             Cause::Stop(Stop::BadJump) => FaultKind::IllegalInstruction("a jump to where there is no code".into()),
         });
-        (fault.offset, fault.instruction, fault.source) = (Some(failure.pc.into()), instruction, self.source.lines(failure.pc));
+        (fault.offset, fault.instruction, fault.source) =
+            (Some(failure.pc.into()), instruction, self.source.lines(failure.pc));
         (fault.workgroup, fault.wave, fault.lane) = (Some(workgroup), Some(failure.wave), lane);
         fault
     }

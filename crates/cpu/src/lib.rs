@@ -12,6 +12,7 @@ mod options;
 mod pool;
 mod process;
 mod source;
+mod specialisation;
 mod transfer;
 mod worker;
 

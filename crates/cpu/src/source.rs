@@ -29,6 +29,12 @@ impl Source {
         if let Self::Code(source, _) = self { source.code.load_address } else { 0 }
     }
 
+    /// The size of the kernel's arguments, hidden ones included. `None` for IR, which has no real launch.
+    pub fn argument_bytes(&self) -> Option<u32> {
+        let Self::Code(source, _) = self else { return None };
+        Some(KernelDescriptor::from_bytes(&source.descriptor).kernarg_size)
+    }
+
     pub fn lift(&self) -> Function {
         match self {
             Self::Code(source, module) => {
@@ -81,7 +87,7 @@ impl Modules {
 /// A hash of freshly lifted IR. It covers every function that the kernel calls, and nothing else of its code object.
 pub(crate) fn fingerprint(function: &Function) -> blake3::Hash {
     digest(|bytes| {
-        (function.wave_size, function.group_shape, function.private_size, &function.matrices).hash(bytes);
+        (function.wave_size, function.group_shape, function.private_size, &function.known, &function.matrices).hash(bytes);
         (function.values.len(), function.blocks.len()).hash(bytes);
         function.values.iter().for_each(|inst| (inst.op, inst.ty, &inst.args, inst.pc).hash(bytes));
         for block in &function.blocks {

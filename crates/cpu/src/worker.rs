@@ -155,7 +155,12 @@ impl<'a> Shift<'a> {
             worker,
             job,
             recruit,
-            outside: Outside { dispatch, unaware: job.shared.checker.filter(|_| job.checked.is_none()), spans: Default::default(), oldest: Cell::new(0) },
+            outside: Outside {
+                dispatch,
+                unaware: job.shared.checker.filter(|_| job.checked.is_none()),
+                spans: Default::default(),
+                oldest: Cell::new(0),
+            },
             context,
             private_bytes: lanes * private_size as usize,
             cleared: 0,
@@ -261,7 +266,7 @@ impl<'a> Shift<'a> {
         let Context { kernarg, packet, queue, dispatch_id, code_base, sync_area, .. } = self.context;
         let Context { local, local_size, private_size, .. } = self.context;
         if fresh {
-            let shape = job.variant(shape).shape;
+            let shape = job.variant(shape).launch.shape;
             let inputs = Inputs { kernarg, packet, queue, dispatch_id, code_base, sync_area, group_id: id, shape };
             self.worker.current.waves.start(program, &inputs);
             if let Some(launch) = &job.checked {

@@ -106,7 +106,12 @@ impl Workgroup {
     ///
     /// # Safety
     /// As for [`Workgroup::run`].
-    pub unsafe fn run_observed<'a>(&mut self, program: &'a Program, memory: Memory<'a>, observer: Option<&'a mut dyn Observer>) -> Result<Progress, Failure> {
+    pub unsafe fn run_observed<'a>(
+        &mut self,
+        program: &'a Program,
+        memory: Memory<'a>,
+        observer: Option<&'a mut dyn Observer>,
+    ) -> Result<Progress, Failure> {
         assert_eq!(self.program, program.id, "the workgroup was started with another program");
         let mut machine = Machine::new(memory, &program.tables, program.wave_size);
         (machine.fuel, machine.observer) = (FUEL, observer);

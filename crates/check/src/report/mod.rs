@@ -80,7 +80,8 @@ impl Finding {
 
     /// Reads a log. Findings of one kind in one kernel at the same source lines become one.
     pub fn read_log(log: impl BufRead) -> io::Result<Vec<Self>> {
-        let (mut findings, mut by_number, mut by_place) = (Vec::<Self>::new(), FxHashMap::default(), FxHashMap::default());
+        let (mut findings, mut by_number, mut by_place) =
+            (Vec::<Self>::new(), FxHashMap::default(), FxHashMap::default());
         for line in log.lines() {
             match serde_json::from_str(&line?)? {
                 Record::Found(number, finding) => {
@@ -100,7 +101,9 @@ impl Finding {
                     }
                     by_number.insert(number, index);
                 }
-                Record::Repeated(number, count) => by_number.get(&number).into_iter().for_each(|&index| findings[index].count += count),
+                Record::Repeated(number, count) => {
+                    by_number.get(&number).into_iter().for_each(|&index| findings[index].count += count)
+                }
             }
         }
         Ok(findings)
@@ -112,7 +115,8 @@ impl Place {
     pub fn source(&self) -> Option<&Frame> {
         const SYSTEM: [&str; 5] = ["/usr/include/", "/usr/lib/", "/include/hip/", "/lib/clang/", "/include/c++/"];
         let with_lines = || self.frames.iter().filter(|frame| frame.file.is_some() && frame.line.is_some());
-        let is_own = |frame: &&Frame| frame.file.as_ref().is_some_and(|file| !SYSTEM.iter().any(|part| file.contains(part)));
+        let is_own =
+            |frame: &&Frame| frame.file.as_ref().is_some_and(|file| !SYSTEM.iter().any(|part| file.contains(part)));
         with_lines().find(is_own).or_else(|| with_lines().next())
     }
 }

@@ -31,7 +31,8 @@ fn location(id: usize, place: &Place, root: &Path) -> Value {
     let mut location = json!({"id": id, "message": {"text": plain(&place.label)}});
     if let Some((frame, file)) = place.source().and_then(|frame| Some((frame, frame.file.as_ref()?))) {
         let region = json!({"startLine": frame.line, "startColumn": frame.column.unwrap_or(1)});
-        location["physicalLocation"] = json!({"artifactLocation": {"uri": uri(Path::new(file), root)}, "region": region});
+        location["physicalLocation"] =
+            json!({"artifactLocation": {"uri": uri(Path::new(file), root)}, "region": region});
     } else if let Some(offset) = place.offset {
         location["physicalLocation"] = json!({"address": {"absoluteAddress": offset, "kind": "instruction"}});
     }

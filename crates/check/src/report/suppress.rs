@@ -20,8 +20,10 @@ impl FromStr for Suppressions {
             let check = Some(check.trim()).filter(|&check| check != "*").map(str::parse).transpose()?;
             Ok((check, Regex::new(pattern.trim()).map_err(|error| error.to_string())?))
         };
-        let lines = (1..).zip(text.lines().map(str::trim)).filter(|(_, line)| !line.is_empty() && !line.starts_with('#'));
-        let rules = lines.map(|(number, line)| rule(line).map_err(|problem: String| format!("line {number}: {problem}")));
+        let lines =
+            (1..).zip(text.lines().map(str::trim)).filter(|(_, line)| !line.is_empty() && !line.starts_with('#'));
+        let rules =
+            lines.map(|(number, line)| rule(line).map_err(|problem: String| format!("line {number}: {problem}")));
         rules.collect::<Result<_, _>>().map(Self)
     }
 }

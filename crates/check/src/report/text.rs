@@ -20,7 +20,8 @@ impl Frame {
     /// `file:line:column`, relative to the working directory if it is below it.
     pub(super) fn position(&self) -> Option<String> {
         let (file, here) = (Path::new(self.file.as_ref()?), std::env::current_dir().unwrap_or_default());
-        let numbers: String = [self.line, self.column].into_iter().map_while(|number| Some(format!(":{}", number?))).collect();
+        let numbers: String =
+            [self.line, self.column].into_iter().map_while(|number| Some(format!(":{}", number?))).collect();
         Some(format!("{}{numbers}", file.strip_prefix(here).unwrap_or(file).display()))
     }
 
@@ -35,7 +36,10 @@ impl Frame {
 impl Display for Frame {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let module = self.module.as_ref().and_then(|path| Path::new(path).file_name());
-        let place = self.position().map(|position| format!("at {position}")).or(module.map(|name| format!("in {}", name.display())));
+        let place = self
+            .position()
+            .map(|position| format!("at {position}"))
+            .or(module.map(|name| format!("in {}", name.display())));
         let parts: Vec<_> = self.function.clone().into_iter().chain(place).collect();
         f.write_str(&printable(&parts.join(" ")))
     }
@@ -50,7 +54,8 @@ impl Place {
             label += &format!(" (workgroup ({x}, {y}, {z}){within})");
         }
         let source = self.source();
-        let position = source.and_then(Frame::position).or(self.offset.map(|offset| format!("{offset:#x} in the code object")));
+        let position =
+            source.and_then(Frame::position).or(self.offset.map(|offset| format!("{offset:#x} in the code object")));
         writeln!(f, "{:MARGIN$}--> {}", "", printable(&position.unwrap_or("the host".into())))?;
         match source.and_then(|frame| Some((frame, frame.excerpt()?))) {
             Some((frame, text)) => {

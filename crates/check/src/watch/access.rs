@@ -52,11 +52,14 @@ unsafe fn move_shadows(site: &Site, rows: &mut Rows<'_>, mask: u64, record: impl
         if site.reads_shadow {
             for dword in 0..site.dwords() {
                 let shadows = rows.result(dword);
-                let mut fill = |written: &dyn Fn(*mut u8) -> u32| lanes_of(mask).for_each(|lane| shadows[lane] = !written(record(lane)));
+                let mut fill = |written: &dyn Fn(*mut u8) -> u32| {
+                    lanes_of(mask).for_each(|lane| shadows[lane] = !written(record(lane)))
+                };
                 match site.bytes {
                     1 => fill(&|at| u32::from(*at) | !0xff),
                     2 => fill(&|at| u32::from(at.cast::<u16>().read_unaligned()) | !0xffff),
-                    _ => lanes_of(mask).for_each(|lane| shadows[lane] = !record(lane).cast::<u32>().add(dword).read_unaligned()),
+                    _ => lanes_of(mask)
+                        .for_each(|lane| shadows[lane] = !record(lane).cast::<u32>().add(dword).read_unaligned()),
                 }
             }
         } else if site.writes_shadow {
@@ -108,7 +111,9 @@ impl Watcher<'_> {
         if site.checks {
             self.decide("an address", site.pc, wave, rows.mask(UNDEFINED_ADDRESS) & mask);
         }
-        let is_shared = site.touch == Touch::Read && rows.is_uniform(ADDRESS) && !matches!(site.space, Space::Private | Space::Flat);
+        let is_shared = site.touch == Touch::Read
+            && rows.is_uniform(ADDRESS)
+            && !matches!(site.space, Space::Private | Space::Flat);
         if is_shared {
             mask = 1;
         }
@@ -117,7 +122,9 @@ impl Watcher<'_> {
         if site.checks && site.touch == Touch::Atomic {
             self.check_alignment(site, wave, mask, &addresses);
         }
-        let within = |aperture: u64| (0..64).map(|lane| u64::from(addresses[lane] >> 32 == aperture >> 32) << lane).sum::<u64>() & mask;
+        let within = |aperture: u64| {
+            (0..64).map(|lane| u64::from(addresses[lane] >> 32 == aperture >> 32) << lane).sum::<u64>() & mask
+        };
         let (local, private) = match site.space {
             Space::Local => (mask, 0),
             Space::Private => (0, mask),
@@ -150,7 +157,14 @@ impl Watcher<'_> {
 
     /// The lanes that stay within `size` bytes, and the bytes that hold all their accesses. The others are reported.
     #[inline(always)]
-    fn bound(&self, site: &Site, wave: usize, mut mask: u64, addresses: &mut [u32; 64], (name, size): (&str, u32)) -> (u64, std::ops::Range<u32>) {
+    fn bound(
+        &self,
+        site: &Site,
+        wave: usize,
+        mut mask: u64,
+        addresses: &mut [u32; 64],
+        (name, size): (&str, u32),
+    ) -> (u64, std::ops::Range<u32>) {
         let fits = |address: u32| u64::from(address) + u64::from(site.bytes) <= size.into();
         spread(addresses, mask);
         let mut highest = addresses.iter().fold(0, |highest, &address| address.max(highest));
@@ -160,8 +174,15 @@ impl Watcher<'_> {
             if site.checks {
                 self.plan.report((Check::Memory, site.pc, 0), || Finding {
                     places: vec![self.place(site.describe(), site.pc, wave, Some(lane))],
-                    notes: vec![format!("the address is {}, and there are {size} bytes of {name}", addresses[lane] as i32)],
-                    ..Finding::new(Check::Memory, "out of bounds", format!("out of bounds: {} in {name}", site.describe()))
+                    notes: vec![format!(
+                        "the address is {}, and there are {size} bytes of {name}",
+                        addresses[lane] as i32
+                    )],
+                    ..Finding::new(
+                        Check::Memory,
+                        "out of bounds",
+                        format!("out of bounds: {} in {name}", site.describe()),
+                    )
                 });
             }
             mask &= !outside;
@@ -177,7 +198,8 @@ impl Watcher<'_> {
     #[inline(always)]
     fn local(&mut self, id: u32, site: &Site, rows: &mut Rows<'_>, mask: u64, mut addresses: [u32; 64]) {
         let (wave, plan) = (rows.wave(), self.plan);
-        let (mask, extent) = self.bound(site, wave, mask, &mut addresses, ("LDS", self.launch.dispatch.group_segment_size));
+        let (mask, extent) =
+            self.bound(site, wave, mask, &mut addresses, ("LDS", self.launch.dispatch.group_segment_size));
         if mask == 0 {
             return;
         }
@@ -193,15 +215,24 @@ impl Watcher<'_> {
             return;
         }
         let direct_loads_in_flight = self.watch.waves[wave].in_flight.lds_writes[1];
-        let access = race::Access { site, probe: id, wave, mask, addresses: &addresses, extent, direct_loads_in_flight };
-        let is_unchanged = |lane: usize| site.data(rows, lane).eq(rows.local()[addresses[lane] as usize..][..site.bytes.into()].iter().copied());
+        let access =
+            race::Access { site, probe: id, wave, mask, addresses: &addresses, extent, direct_loads_in_flight };
+        let is_unchanged = |lane: usize| {
+            site.data(rows, lane).eq(rows.local()[addresses[lane] as usize..][..site.bytes.into()].iter().copied())
+        };
         if let Some(conflict) = self.watch.races.access(&access, |probe| plan.site(probe), is_unchanged) {
             self.report_conflict(site, wave, addresses[conflict.lane], conflict);
         }
     }
 
     #[cold]
-    fn report_conflict(&self, site: &Site, wave: usize, address: u32, Conflict { lane, earlier, is_unfinished }: Conflict) {
+    fn report_conflict(
+        &self,
+        site: &Site,
+        wave: usize,
+        address: u32,
+        Conflict { lane, earlier, is_unfinished }: Conflict,
+    ) {
         let Some(other) = self.plan.site(earlier.probe()) else { return };
         let check = if is_unfinished { Check::Wait } else { Check::Race };
         self.plan.report((check, site.pc.min(other.pc), site.pc.max(other.pc)), || {
@@ -217,7 +248,8 @@ impl Watcher<'_> {
                     ("missing wait", format!("LDS address {address} is read before its value has arrived"), note)
                 }
                 None => {
-                    let title = format!("{} and {} of LDS address {address} by different waves", site.noun(), other.noun());
+                    let title =
+                        format!("{} and {} of LDS address {address} by different waves", site.noun(), other.noun());
                     ("race", title, "no barrier lies between them".into())
                 }
             };
@@ -231,7 +263,11 @@ impl Watcher<'_> {
         let (mask, _) = self.bound(site, rows.wave(), mask, &mut addresses, ("scratch", size));
         let (first, start) = (rows.wave() * self.plan.wave_size as usize, self.watch.private.as_mut_ptr());
         // SAFETY: when there are shadows, the record has `size` bytes for each lane, within which these lanes stay.
-        unsafe { move_shadows(site, rows, mask, |lane| start.add((first + lane) * size as usize + addresses[lane % 64] as usize)) };
+        unsafe {
+            move_shadows(site, rows, mask, |lane| {
+                start.add((first + lane) * size as usize + addresses[lane % 64] as usize)
+            })
+        };
     }
 
     #[inline(always)]
@@ -254,7 +290,8 @@ impl Watcher<'_> {
                 mask &= !(1 << lane);
                 continue;
             };
-            let (start, room) = (block.bounds.start, (block.bounds.end - block.bounds.start).saturating_sub(u64::from(site.bytes) - 1));
+            let (start, room) =
+                (block.bounds.start, (block.bounds.end - block.bounds.start).saturating_sub(u64::from(site.bytes) - 1));
             let fits = |address: &u64| address.wrapping_sub(start) < room;
             let inside = match addresses.iter().fold(true, |all, address| all & fits(address)) {
                 true => mask,
@@ -262,7 +299,9 @@ impl Watcher<'_> {
             };
             if let Some(distance) = block.shadow_distance() {
                 // SAFETY: the block's record has its size, within which these lanes stay.
-                unsafe { move_shadows(site, rows, inside, |lane| addresses[lane % 64].wrapping_add(distance) as *mut u8) };
+                unsafe {
+                    move_shadows(site, rows, inside, |lane| addresses[lane % 64].wrapping_add(distance) as *mut u8)
+                };
             }
             if site.checks && self.plan.checker.wants(Check::GlobalRace) {
                 self.check_workgroups(id, site, rows, inside, addresses, &block);
@@ -277,14 +316,26 @@ impl Watcher<'_> {
         self.plan.report((Check::Memory, site.pc, 0), || {
             let (kind, note, stacks) = self.plan.checker.allocations.explain(address, site.bytes.into());
             let mut places = vec![self.place(site.describe(), site.pc, wave, Some(lane))];
-            places.extend(stacks.iter().map(|(label, stack)| Place { label: (*label).into(), frames: stack.frames(), ..Place::default() }));
-            Finding { places, notes: vec![note], ..Finding::new(Check::Memory, kind, format!("{kind}: {} in global memory", site.describe())) }
+            places.extend(stacks.iter().map(|(label, stack)| Place {
+                label: (*label).into(),
+                frames: stack.frames(),
+                ..Place::default()
+            }));
+            Finding {
+                places,
+                notes: vec![note],
+                ..Finding::new(Check::Memory, kind, format!("{kind}: {} in global memory", site.describe()))
+            }
         });
     }
 
     #[inline(never)]
     fn check_workgroups(&self, id: u32, site: &Site, rows: &Rows<'_>, mask: u64, addresses: &[u64; 64], block: &Block) {
-        if site.coherent || site.acquires || site.bytes < 4 || self.launch.dispatch.memory.lookup(block.bounds.start).is_none() {
+        if site.coherent
+            || site.acquires
+            || site.bytes < 4
+            || self.launch.dispatch.memory.lookup(block.bounds.start).is_none()
+        {
             return;
         }
         let (own, mut conflict) = (Visit { group: self.launch.number_of(self.watch.id), probe: id }, None);
@@ -301,11 +352,18 @@ impl Watcher<'_> {
         let Some((lane, address, earlier)) = conflict.filter(|_| !self.watch.has_acquired) else { return };
         let Some(other) = self.plan.site(earlier.probe) else { return };
         self.plan.report((Check::GlobalRace, site.pc.min(other.pc), site.pc.max(other.pc)), || {
-            let theirs = Place { workgroup: Some(self.launch.id_of(earlier.group)), ..self.plan.place(other.describe(), other.pc) };
+            let theirs = Place {
+                workgroup: Some(self.launch.id_of(earlier.group)),
+                ..self.plan.place(other.describe(), other.pc)
+            };
             let title = format!("{} and {} of global memory by different workgroups", site.noun(), other.noun());
             Finding {
                 places: vec![self.place(site.describe(), site.pc, rows.wave(), Some(lane)), theirs],
-                notes: vec![format!("{address:#x} is {} bytes into {}", address - block.bounds.start, block.allocation)],
+                notes: vec![format!(
+                    "{address:#x} is {} bytes into {}",
+                    address - block.bounds.start,
+                    block.allocation
+                )],
                 ..Finding::new(Check::GlobalRace, "race", title)
             }
         });

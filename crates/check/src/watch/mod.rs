@@ -102,7 +102,9 @@ impl Watch {
                     None => groups.push((wave.activity, pc, vec![index])),
                 }
             }
-            groups.sort_by_key(|(activity, _, members)| (*activity == Activity::AtBarrier, self.waves[members[0] as usize].pc.is_none()));
+            groups.sort_by_key(|(activity, _, members)| {
+                (*activity == Activity::AtBarrier, self.waves[members[0] as usize].pc.is_none())
+            });
             let place = |(activity, pc, members): &(Activity, u32, Vec<u32>)| {
                 let state = match activity {
                     Activity::AtBarrier => "waiting at this barrier",
@@ -175,9 +177,16 @@ impl Watcher<'_> {
                 let verb = if is_write { "overwritten" } else { "read" };
                 let counter = queue.counter(plan.source.code.target.generation());
                 Finding {
-                    places: vec![self.place(format!("{verb} here"), pc, wave, None), plan.place("the result is requested here", producer)],
+                    places: vec![
+                        self.place(format!("{verb} here"), pc, wave, None),
+                        plan.place("the result is requested here", producer),
+                    ],
                     notes: vec![format!("a wait for {counter} to be {count} belongs between the two")],
-                    ..Finding::new(Check::Wait, "missing wait", format!("{register} is {verb} before its value has arrived"))
+                    ..Finding::new(
+                        Check::Wait,
+                        "missing wait",
+                        format!("{register} is {verb} before its value has arrived"),
+                    )
                 }
             });
         }
@@ -194,8 +203,14 @@ impl Watcher<'_> {
             if !follows {
                 self.plan.report((Check::Uninit, pc, 0), || Finding {
                     places: vec![self.place("decided here", pc, wave, Some(news.trailing_zeros() as usize))],
-                    notes: vec!["it comes from device memory, LDS, scratch or a register that nothing has written".into()],
-                    ..Finding::new(Check::Uninit, "uninitialised value", format!("a value that was never written decides {what}"))
+                    notes: vec![
+                        "it comes from device memory, LDS, scratch or a register that nothing has written".into(),
+                    ],
+                    ..Finding::new(
+                        Check::Uninit,
+                        "uninitialised value",
+                        format!("a value that was never written decides {what}"),
+                    )
                 });
             }
         }

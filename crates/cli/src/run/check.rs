@@ -73,7 +73,8 @@ impl Check {
         let suppressions = self.suppress.as_deref().map(read_suppressions).transpose()?.unwrap_or_default();
         // A path that cannot be written should not cost a whole run.
         let [json_file, sarif_file] = [&self.json, &self.sarif].map(|path| {
-            let create = |path: &PathBuf| File::create(path).with_context(|| format!("cannot write {}", path.display()));
+            let create =
+                |path: &PathBuf| File::create(path).with_context(|| format!("cannot write {}", path.display()));
             path.as_ref().map(create).transpose()
         });
         let (json_file, sarif_file) = (json_file?, sarif_file?);
@@ -82,8 +83,12 @@ impl Check {
 
         let mut outcomes = Vec::new();
         for &gpu in gpus.iter().take_while(|_| child::interruption().is_none()) {
-            ensure!(self.run.options.settings(gpu)?.on != Engine::Nvidia, "checks run on the CPU, not with --on nvidia");
-            let log = tempfile::NamedTempFile::with_prefix("wavelift-check-").context("cannot make a temporary file")?;
+            ensure!(
+                self.run.options.settings(gpu)?.on != Engine::Nvidia,
+                "checks run on the CPU, not with --on nvidia"
+            );
+            let log =
+                tempfile::NamedTempFile::with_prefix("wavelift-check-").context("cannot make a temporary file")?;
             let mut command = self.run.command(gpu)?;
             command.env(Options::VARIABLE, self.variable(log.path())?);
             if let (Some(gpu), 2..) = (gpu, gpus.len()) {
@@ -94,7 +99,8 @@ impl Check {
                 Err(error) => return Ok(self.run.failed_to_start(&error)),
             };
             let all = Finding::read_log(BufReader::new(log.as_file())).context("cannot read the findings")?;
-            let (suppressed, findings): (Vec<_>, Vec<_>) = all.into_iter().partition(|finding| suppressions.covers(finding));
+            let (suppressed, findings): (Vec<_>, Vec<_>) =
+                all.into_iter().partition(|finding| suppressions.covers(finding));
             findings.iter().try_for_each(|finding| write!(io::stderr(), "\n{finding}"))?;
             outcomes.push(Outcome { gpu, status, findings, suppressed: suppressed.len() });
         }
@@ -125,7 +131,9 @@ fn read_suppressions(path: &Path) -> anyhow::Result<Suppressions> {
 }
 
 fn write_json(file: Option<File>, value: impl FnOnce() -> io::Result<Value>) -> anyhow::Result<()> {
-    file.map_or(Ok(()), |mut file| file.write_all(format!("{:#}\n", value()?).as_bytes()).context("cannot write the findings"))
+    file.map_or(Ok(()), |mut file| {
+        file.write_all(format!("{:#}\n", value()?).as_bytes()).context("cannot write the findings")
+    })
 }
 
 impl Outcome {
@@ -151,7 +159,12 @@ impl Outcome {
 
 fn sum_up(outcomes: &[Outcome]) -> io::Result<()> {
     if let [only] = outcomes {
-        return writeln!(io::stderr(), "{}wavelift: {}", if only.findings.is_empty() { "" } else { "\n" }, only.tally());
+        return writeln!(
+            io::stderr(),
+            "{}wavelift: {}",
+            if only.findings.is_empty() { "" } else { "\n" },
+            only.tally()
+        );
     }
     let gpu = |outcome: &Outcome| outcome.gpu.map(|gpu| gpu.to_string()).unwrap_or_default();
     let rows = outcomes.iter().map(|outcome| [gpu(outcome), describe(Some(&outcome.status)), outcome.tally()]);
