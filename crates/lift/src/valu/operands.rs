@@ -37,16 +37,14 @@ impl Alu<'_, '_> {
     /// `bits` bits of a `B32` from `start` on, extended to 32.
     pub(super) fn field(&mut self, x: Value, start: u32, bits: u32, signed: bool) -> Value {
         if signed {
-            let top = self.int_imm(IntOp::Shl, x, (32 - start - bits).into());
-            return self.int_imm(IntOp::AShr, top, (32 - bits).into());
+            return self.l.signed_field(x, start, bits);
         }
-        let shifted = self.int_imm(IntOp::LShr, x, start.into());
-        let is_clean = match self.l.function[shifted].op {
+        let is_clean = match self.l.function[x].op {
             Op::Float(FloatOp::FrexpExp, _) => false,
             Op::Float(_, Format::F16) | Op::Convert { to: Number::Float(Format::F16), .. } => bits >= 16,
             _ => false,
         };
-        if is_clean || start + bits == 32 { shifted } else { self.int_imm(IntOp::And, shifted, (1 << bits) - 1) }
+        if is_clean && start == 0 { x } else { self.l.field(x, start, bits) }
     }
 
     /// The low `bits` bits of `x`, moved up to `start` among zeros.
