@@ -198,7 +198,7 @@ CASE(system_fence) {
     __threadfence_system();
     atomicAdd_system(&words[threads], 1u);
   });
-  while (__atomic_load_n(&words[threads], __ATOMIC_ACQUIRE) < threads) (void)hipStreamQuery(nullptr);
+  while (__atomic_load_n(&words[threads], __ATOMIC_ACQUIRE) < threads) nudge();
   expect_same(std::vector<u32>(words, words + threads), noise(threads));
   finish();
   check(hipHostFree(words));

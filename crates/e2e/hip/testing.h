@@ -51,6 +51,11 @@ inline void finish(int line = __builtin_LINE()) {
   check(hipDeviceSynchronize(), line);
 }
 
+// Makes sure that earlier launches have been submitted, without waiting for them.
+inline void nudge() {
+  if (hipStreamQuery(nullptr) == hipErrorNotReady) (void)hipGetLastError();
+}
+
 // Adds values to the case's digest: the tiers must agree on them, whatever the host would compute.
 template <class T> void record(const std::vector<T> &values) {
   const u8 *bytes = reinterpret_cast<const u8 *>(values.data());

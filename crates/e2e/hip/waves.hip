@@ -120,7 +120,7 @@ CASE(a_kernel_waits_for_the_host) {
     while (!acquire(&mail[1])) __builtin_amdgcn_s_sleep(1);
     release(&mail[0], mail[1] + 1);
   });
-  while (!__atomic_load_n(&mail[0], __ATOMIC_ACQUIRE)) (void)hipStreamQuery(nullptr);
+  while (!__atomic_load_n(&mail[0], __ATOMIC_ACQUIRE)) nudge();
   __atomic_store_n(&mail[1], mail[0] * 2, __ATOMIC_RELEASE);
   finish();
   EXPECT(mail[0] == 11);
