@@ -67,7 +67,7 @@ macro_rules! answer {
     };
     ($attribute:expr => $out:ident { $($($name:ident = $code:literal)|+ => $value:expr,)* } else $otherwise:block) => {
         match $attribute {
-            $($(| $code)+ => $out.write($value),)*
+            $(attribute if [$($code),+].contains(&attribute) => $out.write($value),)*
             _ => $otherwise,
         }
     };

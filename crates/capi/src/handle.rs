@@ -89,5 +89,5 @@ argument!(Arc<SymbolInfo>, |raw: u64, runtime| runtime.loader.file_symbols.get(r
 // The index functions are on every launch's path and have no status, so they skip the table.
 argument!(&'r QueueBlock, |raw: *const QueueBlock, _| {
     // SAFETY: the caller passes a queue. The memory of a destroyed one stays mapped while the runtime lives.
-    required(raw.is_aligned().then(|| unsafe { raw.as_ref() }).flatten())
+    required(if raw.is_aligned() { unsafe { raw.as_ref() } } else { None })
 });

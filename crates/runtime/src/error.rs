@@ -41,8 +41,8 @@ statuses! {
     Success: HSA_STATUS_SUCCESS = 0x0, "The call succeeded.";
     InfoBreak: HSA_STATUS_INFO_BREAK = 0x1, "A callback ended the traversal early.";
     InvalidMemoryPool: HSA_STATUS_ERROR_INVALID_MEMORY_POOL = 40, "The memory pool is not valid.";
-    ApertureViolation: HSA_STATUS_ERROR_MEMORY_APERTURE_VIOLATION = 41, "A kernel used an address outside every aperture.";
-    IllegalInstruction: HSA_STATUS_ERROR_ILLEGAL_INSTRUCTION = 42, "A kernel reached an instruction that cannot be run.";
+    ApertureViolation: HSA_STATUS_ERROR_MEMORY_APERTURE_VIOLATION = 41, "An address is outside every aperture.";
+    IllegalInstruction: HSA_STATUS_ERROR_ILLEGAL_INSTRUCTION = 42, "A kernel has an instruction that cannot run.";
     MemoryFault: HSA_STATUS_ERROR_MEMORY_FAULT = 43, "A kernel touched memory that it has no access to.";
     CuMaskReduced: HSA_STATUS_CU_MASK_REDUCED = 44, "The mask was set, less the compute units that are switched off.";
     OutOfRegisters: HSA_STATUS_ERROR_OUT_OF_REGISTERS = 45, "A kernel needs more registers than the agent has.";
@@ -75,7 +75,7 @@ statuses! {
     InvalidCodeSymbol: HSA_STATUS_ERROR_INVALID_CODE_SYMBOL = 0x1018, "The code object symbol is not valid.";
     InvalidExecutableSymbol: HSA_STATUS_ERROR_INVALID_EXECUTABLE_SYMBOL = 0x1019, "The executable symbol is not valid.";
     InvalidFile: HSA_STATUS_ERROR_INVALID_FILE = 0x1020, "The file descriptor is not valid.";
-    InvalidCodeObjectReader: HSA_STATUS_ERROR_INVALID_CODE_OBJECT_READER = 0x1021, "The code object reader is not valid.";
+    InvalidCodeObjectReader: HSA_STATUS_ERROR_INVALID_CODE_OBJECT_READER = 0x1021, "The reader is not valid.";
     InvalidCache: HSA_STATUS_ERROR_INVALID_CACHE = 0x1022, "The cache is not valid.";
     InvalidWavefront: HSA_STATUS_ERROR_INVALID_WAVEFRONT = 0x1023, "The wavefront is not valid.";
     InvalidSignalGroup: HSA_STATUS_ERROR_INVALID_SIGNAL_GROUP = 0x1024, "The signal group is not valid.";
@@ -88,7 +88,7 @@ statuses! {
     SymbolMismatch: HSA_EXT_STATUS_ERROR_SYMBOL_MISMATCH = 0x2004, "Declarations of a symbol disagree.";
     FinalizationFailed: HSA_EXT_STATUS_ERROR_FINALIZATION_FAILED = 0x2005, "The program could not be finalized.";
     DirectiveMismatch: HSA_EXT_STATUS_ERROR_DIRECTIVE_MISMATCH = 0x2006, "Control directives disagree.";
-    ImageFormatUnsupported: HSA_EXT_STATUS_ERROR_IMAGE_FORMAT_UNSUPPORTED = 0x3000, "The image format is not supported.";
+    ImageFormatUnsupported: HSA_EXT_STATUS_ERROR_IMAGE_FORMAT_UNSUPPORTED = 0x3000, "The format is not supported.";
     ImageSizeUnsupported: HSA_EXT_STATUS_ERROR_IMAGE_SIZE_UNSUPPORTED = 0x3001, "The image size is not supported.";
     ImagePitchUnsupported: HSA_EXT_STATUS_ERROR_IMAGE_PITCH_UNSUPPORTED = 0x3002, "The image pitch is not supported.";
     SamplerUnsupported: HSA_EXT_STATUS_ERROR_SAMPLER_DESCRIPTOR_UNSUPPORTED = 0x3003, "The sampler is not supported.";

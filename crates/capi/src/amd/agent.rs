@@ -24,6 +24,10 @@ struct Event {
     fault_reason_mask: u32,
 }
 
+fn bus_device_function(gpu: &Gpu) -> u32 {
+    u32::from(gpu.pci.bus) << 8 | u32::from(gpu.pci.device << 3 | gpu.pci.function)
+}
+
 /// Answers the attributes that are not in `hsa.h`. What only real hardware has is 0.
 pub(crate) fn info(runtime: &Runtime, agent: &Agent, attribute: u32, value: &Info) -> Result<()> {
     let gpu = agent.gpu();
@@ -46,7 +50,7 @@ pub(crate) fn info(runtime: &Runtime, agent: &Agent, attribute: u32, value: &Inf
         HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT = 0xA002 => units,
         HSA_AMD_AGENT_INFO_MAX_CLOCK_FREQUENCY = 0xA003 => clock_mhz,
         HSA_AMD_AGENT_INFO_DRIVER_NODE_ID = 0xA004 => agent.index as u32,
-        HSA_AMD_AGENT_INFO_BDFID = 0xA006 => of_gpu(|gpu| u32::from(gpu.pci.bus) << 8 | u32::from(gpu.pci.device << 3 | gpu.pci.function)),
+        HSA_AMD_AGENT_INFO_BDFID = 0xA006 => of_gpu(bus_device_function),
         // Programs divide by these two, so they describe a common host: two channels of DDR4.
         HSA_AMD_AGENT_INFO_MEMORY_WIDTH = 0xA007 => 128u32,
         HSA_AMD_AGENT_INFO_MEMORY_MAX_FREQUENCY = 0xA008 => 1600u32,
@@ -91,7 +95,9 @@ exports! {
         converted.write(clock::agent_to_system(tick))
     }
 
-    fn hsa_amd_register_system_event_handler(runtime, callback: Callback<extern "C" fn(*const u8, u64) -> u32>, data: u64) {
+    fn hsa_amd_register_system_event_handler(
+        runtime, callback: Callback<extern "C" fn(*const u8, u64) -> u32>, data: u64,
+    ) {
         runtime.on_memory_fault(move |fault| {
             let event = Event {
                 event_type: HSA_AMD_GPU_MEMORY_FAULT_EVENT,

@@ -44,7 +44,8 @@ exports! {
         runtime, to: u64, to_agent: &Agent, from: u64, from_agent: &Agent, size: u64, count: u32, after: In<u64>,
         completion: Option<Arc<Signal>>,
     ) {
-        start(runtime, Transfer::linear(to, from, size), &[to_agent, from_agent], after.each(count, runtime)?, completion)
+        let after = after.each(count, runtime)?;
+        start(runtime, Transfer::linear(to, from, size), &[to_agent, from_agent], after, completion)
     }
 
     fn hsa_amd_memory_async_copy_on_engine(
@@ -52,7 +53,8 @@ exports! {
         completion: Option<Arc<Signal>>, engine: u32, _force: bool,
     ) {
         Status::InvalidArgument.unless(engine.is_power_of_two() && engine & ALL_ENGINES != 0)?;
-        start(runtime, Transfer::linear(to, from, size), &[to_agent, from_agent], after.each(count, runtime)?, completion)
+        let after = after.each(count, runtime)?;
+        start(runtime, Transfer::linear(to, from, size), &[to_agent, from_agent], after, completion)
     }
 
     fn hsa_amd_memory_async_copy_rect(
@@ -61,8 +63,8 @@ exports! {
         completion: Option<Arc<Signal>>,
     ) {
         let extent = extent.read()?.map(u64::from);
-        let transfer = Transfer { destination: side(&to, &to_offset, extent)?, source: side(&from, &from_offset, extent)?, extent };
-        start(runtime, transfer, &[agent.0], after.each(count, runtime)?, completion)
+        let (destination, source) = (side(&to, &to_offset, extent)?, side(&from, &from_offset, extent)?);
+        start(runtime, Transfer { destination, source, extent }, &[agent.0], after.each(count, runtime)?, completion)
     }
 
     fn hsa_amd_memory_copy_engine_status | hsa_amd_memory_get_preferred_copy_engine(

@@ -63,7 +63,9 @@ exports! {
         Status::InvalidArgument.unless(size != 0)?;
         let info = runtime.memory.pointer_info(address.0);
         out.write_prefix(&RawPointerInfo { size, ..info.as_ref().map(Into::into).unwrap_or_default() }, size as usize)?;
-        let (Some(info), Some(allocate), Some(count), Some(agents)) = (info, allocate, count, agents) else { return Ok(()) };
+        let (Some(info), Some(allocate), Some(count), Some(agents)) = (info, allocate, count, agents) else {
+            return Ok(());
+        };
         let handles: Vec<_> = info.accessible.into_iter().map(agent_handle).collect();
         let array = allocate(size_of::<u64>() * handles.len().max(1)).ok_or(Status::OutOfResources)?;
         array.write_all(&handles)?;
@@ -89,7 +91,9 @@ exports! {
         handle.write(runtime.memory.share(address.0, size)?)
     }
 
-    fn hsa_amd_ipc_memory_attach(runtime, handle: In<IpcHandle>, size: u64, count: u32, agents: In<u64>, address: Out<u64>) {
+    fn hsa_amd_ipc_memory_attach(
+        runtime, handle: In<IpcHandle>, size: u64, count: u32, agents: In<u64>, address: Out<u64>,
+    ) {
         address.write(runtime.memory.attach(&handle.read()?, size, &agents.each(count, runtime)?)?)
     }
 

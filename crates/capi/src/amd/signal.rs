@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use wavelift_runtime::{Condition, IpcHandle, Result, Runtime, Signal, Status, wait_all, wait_any};
+use wavelift_runtime::{Condition, IpcHandle, Result, Runtime, Signal, Signals, Status, wait_all, wait_any};
 
 use crate::argument::{Callback, In, Out, required};
 use crate::hsa::signal::{check_consumers, conditions};
@@ -29,8 +29,8 @@ impl Waits {
 exports! {
     fn hsa_amd_signal_create(runtime, value: i64, count: u32, consumers: In<u64>, attributes: u64, signal: Out<u64>) {
         check_consumers(runtime, count, &consumers)?;
-        let shareable = attributes & HSA_AMD_SIGNAL_IPC != 0;
-        signal.write(if shareable { runtime.signals.create_shareable(value) } else { runtime.signals.create(value) }?.handle())
+        let create = if attributes & HSA_AMD_SIGNAL_IPC != 0 { Signals::create_shareable } else { Signals::create };
+        signal.write(create(&runtime.signals, value)?.handle())
     }
 
     fn hsa_amd_signal_value_pointer(_, signal: Arc<Signal>, address: Out<u64>) {
@@ -41,7 +41,8 @@ exports! {
         runtime, signal: Arc<Signal>, condition: u32, operand: i64, handler: Callback<extern "C" fn(i64, u64) -> bool>,
         data: u64,
     ) {
-        runtime.on_signal(signal, required(Condition::from_code(condition, operand))?, move |value| handler.0(value, data))
+        let condition = required(Condition::from_code(condition, operand))?;
+        runtime.on_signal(signal, condition, move |value| handler.0(value, data))
     }
 
     fn hsa_amd_async_function(runtime, function: Callback<extern "C" fn(u64)>, data: u64) {

@@ -88,8 +88,8 @@ exports! {
 
     fn hsa_amd_svm_attributes_get(runtime, address: u64, size: u64, pairs: Out<Pair>, count: u64) {
         let (pieces, asked) = (runtime.memory.svm_attributes(address, size)?, pairs.input());
-        let answers = asked.slice(count)?.iter().map(|&pair| query(runtime, &pieces, pair)).collect::<Result<Vec<_>>>()?;
-        pairs.write_all(&answers)
+        let answers: Result<Vec<_>> = asked.slice(count)?.iter().map(|&pair| query(runtime, &pieces, pair)).collect();
+        pairs.write_all(&answers?)
     }
 
     fn hsa_amd_svm_prefetch_async(

@@ -21,7 +21,9 @@ exports! {
         address.write(runtime.memory.reserve(size, hint, 0)?)
     }
 
-    fn hsa_amd_vmem_address_reserve_align(runtime, address: Out<u64>, size: u64, hint: u64, alignment: u64, _flags: u64) {
+    fn hsa_amd_vmem_address_reserve_align(
+        runtime, address: Out<u64>, size: u64, hint: u64, alignment: u64, _flags: u64,
+    ) {
         address.write(runtime.memory.reserve(size, hint, alignment)?)
     }
 
@@ -72,7 +74,9 @@ exports! {
         handle.write(runtime.memory.retain_physical(address)?)
     }
 
-    fn hsa_amd_vmem_get_alloc_properties_from_handle(_, physical: Arc<PhysicalMemory>, pool: Out<u64>, pinned: Out<u32>) {
+    fn hsa_amd_vmem_get_alloc_properties_from_handle(
+        _, physical: Arc<PhysicalMemory>, pool: Out<u64>, pinned: Out<u32>,
+    ) {
         pool.write(Tag::Pool.handle(physical.pool.index))?;
         pinned.write(physical.pinned.into())
     }

@@ -96,7 +96,9 @@ exports! {
         symbol.write(find(&file, &name)?)
     }
 
-    fn hsa_code_object_get_symbol_from_name(_, file: Arc<CodeFile>, module: Option<String>, name: String, symbol: Out<u64>) {
+    fn hsa_code_object_get_symbol_from_name(
+        _, file: Arc<CodeFile>, module: Option<String>, name: String, symbol: Out<u64>,
+    ) {
         symbol.write(find(&file, &linker_name(module, name))?)
     }
 

@@ -40,7 +40,9 @@ exports! {
         executable.write(created.handle)
     }
 
-    fn hsa_executable_create_alt(runtime, profile: Profile, rounding: Within<0, 2>, _options: u64, executable: Out<u64>) {
+    fn hsa_executable_create_alt(
+        runtime, profile: Profile, rounding: Within<0, 2>, _options: u64, executable: Out<u64>,
+    ) {
         let options = ExecutableOptions { profile: profile.0, rounding_mode: rounding.0 };
         executable.write(runtime.loader.create_executable(options).handle)
     }
@@ -105,7 +107,9 @@ exports! {
         symbol.write(executable.symbol(&linker_name(module, name), agent)?.handle)
     }
 
-    fn hsa_executable_get_symbol_by_name(runtime, executable: Arc<Executable>, name: String, agent: In<u64>, symbol: Out<u64>) {
+    fn hsa_executable_get_symbol_by_name(
+        runtime, executable: Arc<Executable>, name: String, agent: In<u64>, symbol: Out<u64>,
+    ) {
         let agent = agent.each::<&Agent>((!agent.is_null()).into(), runtime)?.pop();
         symbol.write(executable.symbol(&name, agent)?.handle)
     }
@@ -126,7 +130,9 @@ exports! {
         traverse(executable.symbols(), |symbol| callback.0(executable.handle, symbol.handle, data))
     }
 
-    fn hsa_executable_iterate_program_symbols(_, executable: Arc<Executable>, callback: PartVisitor, data: u64) -> Verdict {
+    fn hsa_executable_iterate_program_symbols(
+        _, executable: Arc<Executable>, callback: PartVisitor, data: u64,
+    ) -> Verdict {
         traverse(of_agent(&executable, None), |symbol| callback.0(executable.handle, symbol.handle, data))
     }
 

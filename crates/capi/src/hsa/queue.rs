@@ -26,7 +26,8 @@ exports! {
     }
 
     fn hsa_soft_queue_create(
-        runtime, region: Region, size: u32, kind: QueueType, features: u32, doorbell: Option<Arc<Signal>>, queue: Out<u64>,
+        runtime, region: Region, size: u32, kind: QueueType, features: u32, doorbell: Option<Arc<Signal>>,
+        queue: Out<u64>,
     ) {
         queue.write(runtime.create_soft_queue(region.0, size, kind, features, required(doorbell)?)?.address())
     }

@@ -142,7 +142,8 @@ exports! {
     }
 
     fn hsa_signal_group_wait_any_relaxed | hsa_signal_group_wait_any_scacquire(
-        _, group: Arc<SignalGroup>, codes: In<u32>, operands: In<i64>, _wait_state: u32, signal: Out<u64>, value: Out<i64>,
+        _, group: Arc<SignalGroup>, codes: In<u32>, operands: In<i64>, _wait_state: u32, signal: Out<u64>,
+        value: Out<i64>,
     ) {
         let conditions = conditions(group.len() as u32, &codes, &operands)?;
         let (index, seen) = wait_any(&group, &conditions, None).ok_or(Status::NotInitialized)?;

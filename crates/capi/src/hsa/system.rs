@@ -7,6 +7,8 @@ use wavelift_runtime::{Agent, Result, Status, clock};
 use crate::argument::{Info, Out, argument, required};
 use crate::{amd, image};
 
+const BUILD_VERSION: &str = concat!("wavelift ", env!("CARGO_PKG_VERSION"), "\0");
+
 /// An extension that the headers know.
 #[derive(Clone, Copy)]
 struct Extension {
@@ -83,7 +85,7 @@ exports! {
             HSA_SYSTEM_INFO_ENDIANNESS = 5 => u32::from(cfg!(target_endian = "big")),
             HSA_SYSTEM_INFO_MACHINE_MODEL = 6 => 1u32,
             HSA_SYSTEM_INFO_EXTENSIONS = 7 => extension_mask(None),
-            HSA_AMD_SYSTEM_INFO_BUILD_VERSION = 0x200 => [concat!("wavelift ", env!("CARGO_PKG_VERSION"), "\0").as_ptr()],
+            HSA_AMD_SYSTEM_INFO_BUILD_VERSION = 0x200 => [BUILD_VERSION.as_ptr()],
             HSA_AMD_SYSTEM_INFO_SVM_SUPPORTED = 0x201
             | HSA_AMD_SYSTEM_INFO_VIRTUAL_MEM_API_SUPPORTED = 0x205 => runtime.topology.is_unified(),
             HSA_AMD_SYSTEM_INFO_SVM_ACCESSIBLE_BY_DEFAULT = 0x202
@@ -103,7 +105,9 @@ exports! {
         result.write(extension.supports(major, minor, None))
     }
 
-    fn hsa_agent_extension_supported(_, extension: Extension, agent: &Agent, major: u16, minor: u16, result: Out<bool>) {
+    fn hsa_agent_extension_supported(
+        _, extension: Extension, agent: &Agent, major: u16, minor: u16, result: Out<bool>,
+    ) {
         result.write(extension.supports(major, minor, Some(agent)))
     }
 
