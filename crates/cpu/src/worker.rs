@@ -23,6 +23,8 @@ const FEW_PARKED: usize = 4;
 const MOST_PARKED: usize = 256;
 /// Scratch beyond this many bytes is given back when its dispatch ends.
 const KEPT_SCRATCH: usize = 16 << 20;
+/// From this many work-items on, one dword from each fills a last-level cache.
+const STREAMING_ITEMS: u128 = 8 << 20;
 const REMEMBERED_SPANS: usize = 8;
 
 type Outcome<T = ()> = Result<T, Box<Fault>>;
@@ -114,6 +116,8 @@ impl Worker {
     pub fn run(&mut self, job: &Job<'_>, seat: usize, recruit: &mut dyn FnMut()) -> Outcome<bool> {
         self.parked.clear();
         let outcome = Shift::new(self, job, recruit).and_then(|mut shift| shift.run(seat));
+        // SAFETY: every x86-64 has it. Compiled code may have stored past the cache.
+        unsafe { std::arch::x86_64::_mm_sfence() };
         self.spare.truncate(FEW_PARKED);
         if self.current.private.length() > KEPT_SCRATCH {
             (self.current, self.spare) = Default::default();
@@ -143,6 +147,7 @@ impl<'a> Shift<'a> {
             private_size,
             local_size,
             resuming: 0,
+            streaming: (dispatch.grid.iter().map(|&size| u128::from(size)).product::<u128>() >= STREAMING_ITEMS).into(),
             local: worker.local.resize(local_size as usize).map_err(|error| no_memory(job, "LDS", error))?,
             private: std::ptr::null_mut(),
             state: std::ptr::null_mut(),

@@ -59,6 +59,9 @@ pub struct Context {
     pub local_size: u32,
     /// 1 to go on after [`Status::Yielded`], 0 to start.
     pub resuming: u32,
+    /// 1 if the grid is so large that what it writes would leave the cache before anything read it. The caller must
+    /// then execute `sfence` before it reports the workgroups as done.
+    pub streaming: u32,
     /// LDS, aligned to a page. Loads are not checked: [`LOCAL_REACH`] bytes on either side must be readable, and all
     /// but the first `local_size` must be zero.
     pub local: *mut u8,

@@ -116,6 +116,7 @@ impl Emitter<'_> {
         let inst = &self.plan.function[value];
         let result = match inst.op {
             Op::Extract(_) => return,
+            Op::Fence(_) => return self.out.line(format_args!("fence syncscope(\"singlethread\") seq_cst")),
             Op::Load(_) | Op::Store(_) | Op::Atomic(..) => return self.access(value),
             Op::Phi => {
                 let variable = self.incoming(value);

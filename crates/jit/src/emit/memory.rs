@@ -13,7 +13,7 @@ impl Emitter<'_> {
     pub(super) fn access(&mut self, access: Value) {
         let inst = &self.plan.function[access];
         let results = match inst.op {
-            Op::Load(_) => self.checked_access(access),
+            _ if matches!(inst.op, Op::Load(_)) || self.plan.is_doomed(access) => self.checked_access(access),
             // Whole slices are often idle, with addresses that would fail the test.
             _ if let Some(mask) = self.partial_mask(access) => {
                 let (any, nothing) = (self.any(&mask), self.result_elems(access));
@@ -40,8 +40,8 @@ impl Emitter<'_> {
     fn checked_access(&mut self, access: Value) -> Vec<Reg> {
         let (address, site) = (Address::of(&self.plan.function, &self.plan.classes, access), self.site(access));
         let slow = |this: &mut Self| this.interpreted_access(access, &address, site);
-        if matches!(self.plan.function[access].op, Op::Atomic(op, space) if space == Space::Private || !is_native_atomic(op))
-        {
+        let is_rare = matches!(self.plan.function[access].op, Op::Atomic(op, space) if space == Space::Private || !is_native_atomic(op));
+        if is_rare || self.plan.is_doomed(access) {
             return slow(self);
         }
         match self.locate(access, &address, site) {
@@ -61,7 +61,12 @@ impl Emitter<'_> {
         };
         let coherent = heap == Heap::Global && matches!(inst.op, Op::Load(how) | Op::Store(how) if how.coherent);
         let (bytes, mask) = (access_bytes(&self.plan.function, access), self.partial_mask(access));
-        let mut transfer = Transfer { place, heap, bytes, mask, coherent };
+        let is_final = heap == Heap::Global
+            && matches!(inst.op, Op::Store(_))
+            && !coherent
+            && self.plan.is_small()
+            && self.plan.is_final_store(access);
+        let mut transfer = Transfer { place, heap, bytes, mask, coherent, is_final };
         if let Op::Atomic(op, _) = inst.op {
             return vec![self.atomic(&transfer, op, access)];
         }

@@ -121,7 +121,7 @@ pub enum Odds {
 
 /// The metadata that [`Heap`] and [`Odds`] refer to.
 pub fn metadata() -> String {
-    let mut text = String::from("!0 = !{!\"memory\"}\n");
+    let mut text = String::from("!0 = !{!\"memory\"}\n!3 = !{i32 1}\n");
     text += "!1 = !{!\"branch_weights\", i32 8, i32 1}\n!2 = !{!\"branch_weights\", i32 1000000, i32 1}\n";
     for heap in [Heap::Global, Heap::Local, Heap::Private, Heap::Own] {
         let (tag, kind) = (heap as u32, heap as u32 + 10);
@@ -316,6 +316,11 @@ impl Text {
 
     pub fn store(&mut self, value: &Reg, pointer: &Reg, heap: Heap) {
         self.line(format_args!("store {value}, {pointer}, align 1, !tbaa !{}", heap as u32));
+    }
+
+    /// The pointer is aligned to a cache line.
+    pub fn store_past_cache(&mut self, value: &Reg, pointer: &Reg) {
+        self.line(format_args!("store {value}, {pointer}, align 64, !nontemporal !3, !tbaa !{}", Heap::Global as u32));
     }
 
     /// Loads from the kernel's own memory.

@@ -2,12 +2,14 @@
 
 use wavelift_ir::{AtomicOp, Format, IntOp, Value};
 
-use super::Emitter;
 use super::callout::ROW_BYTES;
 use super::locate::{Lanes, Place};
 use super::text::{Elem, Heap, I1, I32, I64, Odds, Reg, Ty};
+use super::{Emitter, field};
 use crate::abi::Simd;
 use crate::plan::bounds;
+
+const CACHE_LINE: i64 = 64;
 
 /// Where in the staging area a loop over lanes finds their indices, their results and their data.
 const INDICES: i64 = 0;
@@ -25,6 +27,8 @@ pub struct Transfer {
     pub mask: Option<Reg>,
     /// Each lane's bytes must move in one piece.
     pub coherent: bool,
+    /// It is a store that the wave does not come back to.
+    pub is_final: bool,
 }
 
 impl Transfer {
@@ -235,7 +239,7 @@ impl Emitter<'_> {
         let elements = || lanes.iter().flat_map(|&lane| (0..step).map(move |part| (lane as i64, part)));
         let data = self.out.pick(std::slice::from_ref(by_lane), elements().map(|(lane, part)| lane * step + part));
         let start = self.out.offset(&transfer.place.base, low);
-        let Some(mask) = &transfer.mask else { return self.write(transfer, &data, &start) };
+        let Some(mask) = &transfer.mask else { return self.write_lines(transfer, &data, &start) };
         let flags = |this: &mut Self| {
             let spread = this.out.pick(std::slice::from_ref(mask), elements().map(|(lane, _)| lane));
             this.flags(&spread)
@@ -247,7 +251,7 @@ impl Emitter<'_> {
             // AVX2's masked store is as slow as a loop on AMD's processors, and other threads may own the rest.
             let all = self.all(mask);
             let whole = |this: &mut Self| {
-                this.write(transfer, &data, &start);
+                this.write_lines(transfer, &data, &start);
                 Vec::new()
             };
             self.choose(&all, Odds::Likely, whole, |this| {
@@ -261,6 +265,25 @@ impl Emitter<'_> {
             let merged = self.out.select(&flags, &data, &old);
             self.write(transfer, &merged, &start);
         }
+    }
+
+    /// Writes a contiguous range. In a large grid, whole cache lines go past the cache, which spares reading them first.
+    fn write_lines(&mut self, transfer: &Transfer, data: &Reg, start: &Reg) {
+        if !transfer.is_final || data.ty.bytes() % CACHE_LINE != 0 {
+            return self.write(transfer, data, start);
+        }
+        let (streaming, address) =
+            (self.out.get(I32.scalar(), &self.context, field!(streaming)), self.out.cast("ptrtoint", start, I32));
+        let within = self.out.binary_imm("and", &address, CACHE_LINE - 1);
+        let past_cache = self.out.compare("ult", &within, &streaming);
+        let stream = |this: &mut Self| {
+            this.out.store_past_cache(data, start);
+            Vec::new()
+        };
+        self.choose(&past_cache, Odds::Unknown, stream, |this| {
+            this.write(transfer, data, start);
+            Vec::new()
+        });
     }
 
     fn scatter(&mut self, transfer: &Transfer, by_lane: &Reg) {

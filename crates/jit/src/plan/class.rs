@@ -147,6 +147,12 @@ impl Classes {
         classes
     }
 
+    /// Classifies a new value as an old one.
+    pub fn copy(&mut self, old: Value, new: Value) {
+        self.0.resize(self.0.len().max(new.index() + 1), None);
+        self.0[new.index()] = self.0[old.index()].clone();
+    }
+
     fn fact(&self, value: Value) -> &Fact {
         self.0[value.index()].as_ref().expect("a definition comes before its uses")
     }

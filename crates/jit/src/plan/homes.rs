@@ -3,11 +3,9 @@
 use std::collections::BinaryHeap;
 
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
 use wavelift_ir::{Block, Op, Type, Value};
 
 use super::Plan;
-use super::address::Address;
 use super::class::Class;
 use super::strips::is_wave_op;
 
@@ -56,16 +54,6 @@ struct Lifetime {
 }
 
 impl Plan {
-    /// The values that an instruction's code reads. An access reads the terms of its address.
-    pub fn operands(&self, value: Value) -> SmallVec<[Value; 6]> {
-        let mut operands: SmallVec<_> = self.function[value].args.iter().copied().collect();
-        if self.function[value].op.space().is_some() {
-            operands.remove(1);
-            operands.extend(Address::of(&self.function, &self.classes, value).terms.iter().map(|term| term.value));
-        }
-        operands
-    }
-
     /// The bytes of a value's home that each slice takes. The slices of a wave-wide value share theirs.
     pub fn slice_bytes(&self, value: Value) -> usize {
         match (&self.classes[value], self.function[value].ty) {
@@ -160,7 +148,9 @@ impl Plan {
                     sources.for_each(|source| lifetime.cover(source));
                     lifetime.leaves_strip = strips.is_head(block);
                 } else {
-                    uses.extend(self.operands(value).into_iter().map(|operand| (operand, block)));
+                    uses.extend(
+                        super::operands(function, &self.classes, value).into_iter().map(|operand| (operand, block)),
+                    );
                     lifetime.leaves_strip = is_wave_op(function, inst) && self.classes[value] == Class::Vector;
                 }
                 lifetime

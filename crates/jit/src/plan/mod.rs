@@ -5,15 +5,19 @@ pub mod class;
 mod hazard;
 pub mod homes;
 mod prepare;
+mod pressure;
 pub mod strips;
 mod width;
 
-use wavelift_ir::{Block, Cfg, Function, Op, Value};
+use smallvec::SmallVec;
+use wavelift_ir::{Block, Cfg, Function, Op, Scope, Space, Terminator, Value};
 
 use crate::abi::Simd;
+use address::Address;
 use class::Classes;
 use hazard::Hazards;
 use homes::{Home, Homes};
+use pressure::Pressure;
 use strips::{Strips, is_wave_op};
 
 /// The sizes of a workgroup, a wave and a slice.
@@ -60,6 +64,8 @@ pub struct Plan {
     pub homes: Homes,
     defining_blocks: Vec<Option<Block>>,
     read: Vec<bool>,
+    can_end: Vec<bool>,
+    memory_needed: Vec<bool>,
     size: usize,
 }
 
@@ -69,7 +75,12 @@ impl Plan {
         prepare::prepare(&mut whole);
         let cfg = Cfg::new(&whole);
         let wave = Geometry { shape, wave_size: whole.wave_size, width: whole.wave_size };
-        let geometry = Geometry { width: width::choose(&whole, &cfg, wave, simd), ..wave };
+        let widest = Geometry { width: width::limit(wave), ..wave };
+        let classes = Classes::new(&whole, &cfg, widest, |_| Default::default());
+        let mut pressure = Pressure::new(&whole, classes, widest.width);
+        let geometry = Geometry { width: width::choose(&whole, &cfg, &pressure, wave, simd), ..wave };
+        cfg.order.iter().for_each(|&block| pressure.relieve(&mut whole, block));
+        prepare::gather_extracts(&mut whole);
         let wave_classes = Classes::new(&whole, &cfg, wave, |_| Default::default());
         let hazards = Hazards::new(&whole, &cfg, &wave_classes, geometry);
         let mut is_scalar = vec![true; whole.values.len()];
@@ -93,15 +104,51 @@ impl Plan {
                 Default::default()
             });
             if too_wide.is_empty() {
-                let (homes, defining_blocks) = (Homes::default(), function.defining_blocks());
-                let (read, size) = (read_values(&function), defining_blocks.iter().flatten().count());
-                let mut plan =
-                    Self { function, cfg, geometry, simd, strips, classes, homes, defining_blocks, read, size };
-                plan.homes = plan.assign_homes();
-                return plan;
+                return Self::complete(function, cfg, geometry, simd, strips, classes);
             }
             too_wide.into_iter().for_each(|block| prepare::decide_for_wave(&mut whole, block));
         }
+    }
+
+    fn complete(
+        function: Function,
+        cfg: Cfg,
+        geometry: Geometry,
+        simd: Simd,
+        strips: Strips,
+        classes: Classes,
+    ) -> Self {
+        let ops = |block: Block| function[block].insts.iter().map(|&value| function[value].op);
+        let defining_blocks = function.defining_blocks();
+        let mut plan = Self {
+            can_end: leads_to(&function, &cfg, |block| function[block].terminator == Terminator::Exit),
+            memory_needed: leads_to(&function, &cfg, |block| ops(block).any(needs_earlier_stores)),
+            read: read_values(&function),
+            size: defining_blocks.iter().flatten().count(),
+            homes: Homes::default(),
+            defining_blocks,
+            function,
+            cfg,
+            geometry,
+            simd,
+            strips,
+            classes,
+        };
+        plan.homes = plan.assign_homes();
+        plan
+    }
+
+    /// Whether an instruction runs only on the way to a trap, as the message of a failed assertion does.
+    pub fn is_doomed(&self, value: Value) -> bool {
+        !self.can_end[self.block_of(value).index()]
+    }
+
+    /// Whether the wave neither reads global memory nor signals anyone after this store.
+    pub fn is_final_store(&self, store: Value) -> bool {
+        let data = &self.function[self.block_of(store)];
+        let mut later = data.insts.iter().rev().take_while(|&&value| value != store);
+        !data.terminator.successors().iter().any(|next| self.memory_needed[next.index()])
+            && !later.any(|&value| needs_earlier_stores(self.function[value].op))
     }
 
     /// The block of a value that is no leaf.
@@ -136,6 +183,38 @@ impl Plan {
             op => op == Some(Op::Yield),
         }
     }
+}
+
+/// The values that an instruction's code reads. An access reads the terms of its address.
+fn operands(function: &Function, classes: &Classes, value: Value) -> SmallVec<[Value; 6]> {
+    let mut operands: SmallVec<_> = function[value].args.iter().copied().collect();
+    if function[value].op.space().is_some() {
+        operands.remove(1);
+        operands.extend(Address::of(function, classes, value).terms.iter().map(|term| term.value));
+    }
+    operands
+}
+
+/// Whether it may read what the wave has stored to global memory, or tell others to.
+fn needs_earlier_stores(op: Op) -> bool {
+    match op {
+        Op::Store(access) => access.coherent,
+        Op::Load(_) | Op::Atomic(..) => matches!(op.space(), Some(Space::Global | Space::Flat)),
+        Op::Fence(scope) => scope != Scope::Workgroup,
+        _ => matches!(op, Op::Yield | Op::Service(_)),
+    }
+}
+
+/// By block index, whether a path leads from it to a block that `is_goal`.
+fn leads_to(function: &Function, cfg: &Cfg, is_goal: impl Fn(Block) -> bool) -> Vec<bool> {
+    let mut leads = vec![false; function.blocks.len()];
+    let mut work: Vec<_> = cfg.order.iter().copied().filter(|&block| is_goal(block)).collect();
+    while let Some(block) = work.pop() {
+        if !std::mem::replace(&mut leads[block.index()], true) {
+            work.extend(&function[block].predecessors);
+        }
+    }
+    leads
 }
 
 /// By value index, whether any instruction has it as an argument.

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use wavelift_ir::{Access, Args, Block, Cfg, Function, Op, Scope, Space, Terminator, Uniformity, Value};
 
-/// Drops unreachable edges, gives each loop an empty preheader, puts extracts right after their tuples, and makes a
+/// Drops unreachable edges, gives each loop an empty preheader, and makes a
 /// coherent load from one address happen once for the wave, so that all lanes see one value.
 pub fn prepare(function: &mut Function) {
     let cfg = Cfg::new(function);
@@ -13,12 +13,8 @@ pub fn prepare(function: &mut Function) {
     }
     let uniformity = Uniformity::new(function, &cfg);
     for &block in &cfg.order {
-        let mut extracts = FxHashMap::<Value, Vec<Value>>::default();
-        let (parts, others): (Vec<_>, Vec<_>) =
-            function[block].insts.iter().partition(|&&value| matches!(function[value].op, Op::Extract(_)));
-        parts.into_iter().for_each(|part: Value| extracts.entry(function[part].args[0]).or_default().push(part));
-        let mut insts = Vec::with_capacity(function[block].insts.len());
-        for value in others {
+        let mut insts = Vec::new();
+        for value in std::mem::take(&mut function[block].insts) {
             match function[value].op {
                 // One thread runs the whole workgroup.
                 Op::Fence(Scope::Workgroup) => continue,
@@ -33,13 +29,24 @@ pub fn prepare(function: &mut Function) {
                 _ => {}
             }
             insts.push(value);
-            insts.extend(extracts.remove(&value).unwrap_or_default());
         }
         function[block].insts = insts;
     }
     for header in cfg.loops(function).into_iter().map(|found| found.header) {
         let is_entry = |from: Block| from.index() >= cfg.block_count() || !cfg.dominates(header, from);
         add_preheader(function, header, is_entry);
+    }
+}
+
+/// Puts extracts right after their tuples, so that no cut falls between them.
+pub fn gather_extracts(function: &mut Function) {
+    for block in (0..function.blocks.len() as u32).map(Block) {
+        let mut extracts = FxHashMap::<Value, Vec<Value>>::default();
+        let (parts, others): (Vec<Value>, Vec<_>) =
+            function[block].insts.iter().partition(|&&value| matches!(function[value].op, Op::Extract(_)));
+        parts.into_iter().for_each(|part| extracts.entry(function[part].args[0]).or_default().push(part));
+        let with_parts = |value| std::iter::once(value).chain(extracts.remove(&value).unwrap_or_default());
+        function[block].insts = others.into_iter().flat_map(with_parts).collect();
     }
 }
 

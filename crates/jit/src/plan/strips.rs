@@ -4,7 +4,7 @@
 //! that rely on lock step. A loop with neither lies inside one strip, and runs from start to end in registers.
 
 use rustc_hash::FxHashSet;
-use wavelift_ir::{Block, Cfg, Function, Inst, Op, Value};
+use wavelift_ir::{Block, Cfg, Function, Inst, Op, Scope, Value};
 
 use super::class::is_once_per_wave;
 use super::hazard::{Accesses, Hazards};
@@ -13,7 +13,7 @@ use super::hazard::{Accesses, Hazards};
 pub fn is_wave_op(function: &Function, inst: &Inst) -> bool {
     match inst.op {
         Op::Extract(_) => is_wave_op(function, &function[inst.args[0]]),
-        Op::AnyNear => false,
+        Op::AnyNear | Op::Fence(Scope::Workgroup) => false,
         Op::Barrier | Op::Yield | Op::Service(_) | Op::Fence(_) => true,
         op => op.is_cross_lane() || is_once_per_wave(op),
     }
