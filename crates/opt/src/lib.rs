@@ -20,6 +20,7 @@ mod property;
 mod ranges;
 mod simplify;
 mod spaces;
+mod tails;
 mod yields;
 
 pub use pipeline::{Options, Pass};

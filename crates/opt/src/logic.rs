@@ -67,7 +67,7 @@ impl<'a> Logic<'a> {
         let mut logic = Self {
             f,
             cfg,
-            bdds: Bdds::new(200_000 + 100 * count),
+            bdds: Bdds::new(100_000 + 10 * count),
             formulas: vec![FALSE; count],
             levels: vec![0; count],
             atoms: vec![Value(0); 2],

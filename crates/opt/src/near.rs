@@ -4,16 +4,17 @@
 //! loop. An *idle* lane is one outside the mask. On any path through the region, an idle lane must have no effect and
 //! no part in a cross-lane operation, and each value that it demands at the join must come out the same.
 
+mod origin;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
-use wavelift_ir::{Block, Cfg, Function, Input, IntOp, Op, Space, Terminator, Type, Uniformity, Value};
+use wavelift_ir::{Block, Cfg, Function, Input, IntOp, Op, Space, Terminator, Uniformity, Value};
 
 use crate::flow;
 use crate::logic::bdd::{Bdd, FALSE, TRUE};
 use crate::logic::demand::Demand;
 use crate::logic::guards::Guards;
 use crate::logic::{Logic, any_branch};
-use crate::merges::{Seen, look_through};
 
 /// A branch that fails can take others with it. After this many rounds, no branch relies on another's guard.
 const MAX_ROUNDS: usize = 3;
@@ -101,9 +102,6 @@ impl Region {
     }
 }
 
-/// A value or one of its halves.
-type Part = (Value, Option<Op>);
-
 struct Prover<'a> {
     logic: Logic<'a>,
     uniformity: &'a Uniformity,
@@ -179,6 +177,8 @@ impl<'a> Prover<'a> {
             early.iter().all(|&block| !cfg.dominates(block, branch)).then_some(())?;
             let repeated = region.blocks.difference(&early).copied().collect();
             region.repeated = Some((repeated, self.idle_at_header(&region, header)?));
+        } else if region.blocks.iter().any(|&block| cfg.position(block) < cfg.position(branch)) {
+            return None;
         }
         for &block in &region.blocks {
             for &mask in self.masks[block.index()].as_ref()? {
@@ -247,80 +247,21 @@ impl<'a> Prover<'a> {
         for &block in region.blocks.iter().filter(|&&block| cfg.dominates(block, region.branch)) {
             self.spend(f[block].insts.len())?;
             for &value in &f[block].insts {
-                if self.uses.get(&value).is_some_and(|uses| uses.iter().any(|(_, at)| !region.blocks.contains(at))) {
-                    self.has_one_origin(region, region.idle, vec![(value, None)])?;
+                let mut lanes = FALSE;
+                for &(user, _) in self.uses.get(&value).into_iter().flatten().filter(|(_, at)| !region.blocks.contains(at)) {
+                    let wanted = user.map_or(Some(TRUE), |user| demand.of_uses(&mut self.logic, user, value))?;
+                    lanes = self.logic.bdds.or(lanes, wanted)?;
+                }
+                let idle = self.logic.bdds.and(lanes, region.idle)?;
+                if idle != FALSE {
+                    self.has_one_origin(region, idle, vec![(value, None)])?;
+                }
+                if lanes != FALSE && self.uniformity.is_uniform(value) {
+                    self.stays_in_slices(value)?;
                 }
             }
         }
         Some(())
-    }
-
-    /// Succeeds if, in these idle lanes, all the values are copies of one that existed at the branch. Each comes with
-    /// the block of the region that reads it, or with `None` if the read may come straight after the branch.
-    fn has_one_origin(&mut self, region: &Region, lanes: Bdd, reads: Vec<(Value, Option<Block>)>) -> Option<()> {
-        let (f, cfg) = (self.logic.f, self.logic.cfg);
-        let halves: &[_] = if f[reads[0].0].ty == Type::B64 { &[Some(Op::Low), Some(Op::High)] } else { &[None] };
-        for &half in halves {
-            let mut work: Vec<(Part, Option<Block>)> = reads.iter().map(|&(value, at)| ((value, half), at)).collect();
-            let (mut origin, mut visited) = (None, FxHashSet::default());
-            while let Some((part @ (value, half), at)) = work.pop() {
-                self.spend(1)?;
-                let home = self.homes[value.index()].filter(|home| region.blocks.contains(home));
-                let is_after_back_edge = |at| region.repeated.as_ref().is_some_and(|(blocks, _)| blocks.contains(&at));
-                let is_new = |home| !cfg.dominates(home, region.branch) || at.is_some_and(is_after_back_edge);
-                let mut found = SmallVec::<[_; 2]>::new();
-                if !home.is_some_and(is_new) {
-                    found.push(self.origin(lanes, part));
-                }
-                if let Some(home) = home.filter(|_| visited.insert(part)) {
-                    let idle = if region.repeated.is_some() { region.idle_in(home) } else { lanes };
-                    match (self.step(idle, part), f[value].op) {
-                        (Some((Seen::Value(source), half)), _) => work.push(((source, half), Some(home))),
-                        (Some(constant), _) => found.push(constant),
-                        (None, Op::Select) => {
-                            work.extend(f[value].args[1..].iter().map(|&arm| ((arm, half), Some(home))))
-                        }
-                        (None, Op::Phi) => work.extend(region.edges(f, home).map(|(edge, from)| {
-                            ((f[value].args[edge], half), (from != region.branch).then_some(from))
-                        })),
-                        (None, _) => return None,
-                    }
-                }
-                found.into_iter().all(|found| *origin.get_or_insert(found) == found).then_some(())?;
-            }
-        }
-        Some(())
-    }
-
-    /// What a part is a copy of, in these lanes.
-    fn step(&mut self, lanes: Bdd, (value, half): Part) -> Option<(Seen, Option<Op>)> {
-        let inst = &self.logic.f[value];
-        let seen = match (inst.op, half) {
-            (Op::Const(bits), _) => Seen::Constant(bits),
-            (Op::Low | Op::High, _) => return Some((Seen::Value(inst.args[0]), Some(inst.op))),
-            (Op::Pack | Op::ZeroExtend | Op::SignExtend, Some(Op::Low)) => {
-                return Some((Seen::Value(inst.args[0]), None));
-            }
-            (Op::Pack, _) => return Some((Seen::Value(inst.args[1]), None)),
-            (Op::ZeroExtend, _) => Seen::Constant(0),
-            _ => look_through(&mut self.logic, lanes, value)?,
-        };
-        Some(match seen {
-            Seen::Constant(bits) => {
-                (Seen::Constant(if half == Some(Op::High) { bits >> 32 } else { bits & 0xffff_ffff }), None)
-            }
-            seen => (seen, half),
-        })
-    }
-
-    fn origin(&mut self, lanes: Bdd, (value, half): Part) -> (Seen, Option<Op>) {
-        let mut origin = (Seen::Value(value), half);
-        while let (Seen::Value(value), half) = origin
-            && let Some(earlier) = self.spend(1).and_then(|()| self.step(lanes, (value, half)))
-        {
-            origin = earlier;
-        }
-        origin
     }
 
     /// Slices may disagree about this uniform value. Succeeds if neither it, nor anything uniform that is made from

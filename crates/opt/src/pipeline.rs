@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use wavelift_ir::Function;
 
 use crate::simplify::{self, Effort};
-use crate::{flatten, floats, hoist, idioms, induction, masks, merges, near, promote, spaces, yields};
+use crate::{flatten, floats, hoist, idioms, induction, masks, merges, near, promote, spaces, tails, yields};
 
 /// A pass, with the name by which it is switched off.
 #[derive(Clone, Copy, Debug)]
@@ -17,6 +17,7 @@ pub struct Pass {
 
 const LIGHT_SIMPLIFY: Pass = Pass { name: "simplify", run: |f| simplify::run(f, Effort::Light) };
 const SIMPLIFY: Pass = Pass { name: "simplify", run: |f| simplify::run(f, Effort::Full) };
+const TAILS: Pass = Pass { name: "tails", run: tails::run };
 const PROMOTE: Pass = Pass { name: "promote", run: promote::run };
 const MASKS: Pass = Pass { name: "masks", run: masks::run };
 const MERGES: Pass = Pass { name: "merges", run: merges::run };
@@ -32,14 +33,14 @@ const YIELDS: Pass = Pass { name: "yields", run: yields::run };
 impl Pass {
     /// Each pass, once.
     pub const ALL: &[Self] =
-        &[SIMPLIFY, PROMOTE, MASKS, MERGES, SPACES, IDIOMS, FLOATS, HOIST, INDUCTION, NEAR, FLATTEN, YIELDS];
+        &[SIMPLIFY, TAILS, PROMOTE, MASKS, MERGES, SPACES, IDIOMS, FLOATS, HOIST, INDUCTION, NEAR, FLATTEN, YIELDS];
     /// What [`tidy`](crate::tidy) runs.
     pub const TIDY: &[Self] = &[LIGHT_SIMPLIFY, YIELDS];
     /// What [`optimize`](crate::optimize) runs. A merge that goes can make a value uniform or an address constant, and
     /// that can remove a mask, so those passes come round three times.
     #[rustfmt::skip]
     pub const OPTIMIZE: &[Self] = &[
-        LIGHT_SIMPLIFY, PROMOTE, MASKS, MERGES,
+        LIGHT_SIMPLIFY, TAILS, PROMOTE, MASKS, MERGES,
         LIGHT_SIMPLIFY, PROMOTE, MASKS, MERGES,
         SIMPLIFY, SPACES, PROMOTE, MASKS, MERGES,
         SIMPLIFY, IDIOMS, FLOATS, HOIST, INDUCTION,

@@ -16,6 +16,8 @@ pub(crate) type Level = u32;
 
 /// The steps that one operation may take. It also bounds the depth of recursion.
 const FUEL: usize = 1500;
+/// What it may still take when the budget is spent, so that one hard stretch of code does not spoil the rest.
+const LEAST_FUEL: usize = 40;
 /// The nodes of the largest function that is worth keeping.
 const MAX_NODES: usize = 200;
 
@@ -38,7 +40,7 @@ pub(crate) struct Bdds {
 }
 
 impl Bdds {
-    /// All operations together may take `budget` steps.
+    /// After `budget` steps in all, only easy operations succeed.
     pub fn new(budget: usize) -> Self {
         let nodes = [FALSE, TRUE].map(|leaf| Node { level: 0, if_true: leaf, if_false: leaf }).to_vec();
         let (unique, choices, forgotten) = Default::default();
@@ -91,10 +93,10 @@ impl Bdds {
     }
 
     fn metered<T>(&mut self, operation: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
-        let fuel = FUEL.min(self.budget);
+        let fuel = self.budget.clamp(LEAST_FUEL, FUEL);
         self.fuel = fuel;
         let result = operation(self);
-        self.budget -= fuel - self.fuel;
+        self.budget = self.budget.saturating_sub(fuel - self.fuel);
         result
     }
 

@@ -70,13 +70,27 @@ impl<'a> Demand<'a> {
         if old == TRUE || logic.f.is_leaf(value) {
             return false;
         }
-        // A block's phis all get their values at once.
-        let home = self.homes[value.index()].map_or(0, |home| logic.span(home).after_phis);
-        let known = logic.bdds.forget_from(lanes, home.max(logic.level(value) + 1));
+        let known = self.as_known_at(logic, value, lanes);
         let new =
             known.and_then(|known| logic.bdds.or(old, known)).filter(|&new| new == old || logic.bdds.is_small(new));
         self.lanes[value.index()] = new.unwrap_or(TRUE);
         new != Some(old)
+    }
+
+    /// Forgets the atoms that come after a value. A block's phis all get their values at once.
+    fn as_known_at(&self, logic: &mut Logic, value: Value, lanes: Bdd) -> Option<Bdd> {
+        let after_phis = self.homes[value.index()].map_or(0, |home| logic.span(home).after_phis);
+        logic.bdds.forget_from(lanes, after_phis.max(logic.level(value) + 1))
+    }
+
+    /// The part of a value's demand that comes from one user.
+    pub fn of_uses(&self, logic: &mut Logic, user: Value, value: Value) -> Option<Bdd> {
+        let args = &logic.f[user].args;
+        (0..args.len()).filter(|&index| args[index] == value).try_fold(FALSE, |lanes, index| {
+            let more = self.of_use(logic, user, index);
+            let more = self.as_known_at(logic, value, more)?;
+            logic.bdds.or(lanes, more)
+        })
     }
 
     /// The lanes in which one argument of an instruction can matter.

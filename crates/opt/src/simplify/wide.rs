@@ -208,8 +208,18 @@ impl Simplifier<'_> {
     fn whole_with(&mut self, low: Value, high: Value) -> Option<Value> {
         let whole = self.whole_of(high, low)?;
         let own_low = self.low(whole);
-        let distance = i64::from(self.constant_distance(low, own_low)? as i32);
-        let range = self.range(own_low);
+        let Some(distance) = self.constant_distance(low, own_low) else {
+            // Where the low bits are known to be clear, the compiler sets them with no thought of a carry.
+            let (rest, offset) = self.split_offset(low);
+            let is_own = |&[own, _]: &[Value; 2]| self.constant_distance(own, own_low) == Some(0);
+            let [_, extra] = both_ways(self.args(rest, Op::Int(Add))?).find(is_own)?;
+            return (self.range(own_low).max + self.range(extra).max + offset <= LOW_HALF).then(|| {
+                let extra = self.zero_extend(extra);
+                let sum = self.add(whole, extra);
+                self.int_imm(Add, sum, offset)
+            });
+        };
+        let (distance, range) = (i64::from(distance as i32), self.range(own_low));
         let stays = range.min as i64 + distance >= 0 && range.max as i64 + distance <= LOW_HALF as i64;
         stays.then(|| self.int_imm(Add, whole, distance as u64))
     }
