@@ -9,6 +9,8 @@ use wavelift_ir::{BitOp, FloatOp, IntOp, Op, Predicate, Relation, Round, Type, e
 
 use crate::step::{CHUNK, Handler, Operand, Step, handler};
 
+const TWO_TO_31: f32 = 2_147_483_648.0;
+
 /// How a chunk of one type is read from a frame.
 trait Read {
     type Lane: Copy + Into<u64>;
@@ -61,9 +63,9 @@ fn for_chunks(step: &Step, mut body: impl FnMut(usize)) {
     let mut index = 0;
     loop {
         body(index);
-        // The body is a vector already. This keeps the compiler from unrolling it, or vectorising across chunks.
+        // The body is a vector already. This keeps the compiler from vectorising across chunks.
         // SAFETY: no instruction.
-        unsafe { std::arch::asm!("/* {} */", inout(reg) index, options(nomem, nostack, preserves_flags)) };
+        unsafe { std::arch::asm!("", options(nomem, nostack, preserves_flags)) };
         index += 1;
         if index >= usize::from(step.chunks) {
             return;
@@ -274,7 +276,7 @@ pub(crate) fn tuned(op: Op, args: &[Operand]) -> Option<Handler> {
     choose!(
         op,
         Op,
-        [convert(S32, Float(F32)), convert(U32, Float(F32)), convert(Float(F32), S32), convert(Float(F32), U32)],
+        [convert(S32, Float(F32)), convert(U32, Float(F32))],
         map!(|a: u32| -> u32, evaluate(OP, [a, 0, 0]))
     );
     Some(match (op, ty) {
@@ -288,6 +290,20 @@ pub(crate) fn tuned(op: Op, args: &[Operand]) -> Option<Handler> {
             _ => map!(|a: bool, b: u32, c: u32| -> u32, if a != 0 { b } else { c }),
         },
         (Op::FloatCompare(relation, format @ (F32 | F64)), _) => return float_compare(relation, format == F64),
+        (Op::Convert { from: Float(F32), to: S32, .. }, _) => on_vectors!(|a| {
+            // The instruction gives the least integer for all that is out of range.
+            let a = _mm256_castsi256_ps(a);
+            let too_large = _mm256_castps_si256(_mm256_cmp_ps::<_CMP_GE_OQ>(a, _mm256_set1_ps(TWO_TO_31)));
+            let is_number = _mm256_castps_si256(_mm256_cmp_ps::<_CMP_ORD_Q>(a, a));
+            _mm256_and_si256(_mm256_xor_si256(_mm256_cvttps_epi32(a), too_large), is_number)
+        }),
+        (Op::Convert { from: Float(F32), to: U32, .. }, _) => on_vectors!(|a| {
+            // The maximum turns a NaN into its second argument.
+            let (a, half) = (_mm256_max_ps(_mm256_castsi256_ps(a), _mm256_setzero_ps()), _mm256_set1_ps(TWO_TO_31));
+            let (low, high) = (_mm256_cvttps_epi32(a), _mm256_cvttps_epi32(_mm256_sub_ps(a, half)));
+            let too_large = _mm256_castps_si256(_mm256_cmp_ps::<_CMP_GE_OQ>(a, _mm256_add_ps(half, half)));
+            _mm256_or_si256(_mm256_or_si256(low, _mm256_and_si256(high, _mm256_srai_epi32::<31>(low))), too_large)
+        }),
         (Op::Convert { from: Float(F16), to: Float(F32), .. }, _) => on_vectors!(|a| {
             let halves = _mm256_and_si256(a, _mm256_set1_epi32(0xffff));
             let packed = _mm_packus_epi32(_mm256_castsi256_si128(halves), _mm256_extracti128_si256::<1>(halves));

@@ -1,9 +1,12 @@
 //! Loads and stores. Eight lanes that are in range go together; anything else goes lane by lane.
 
+use std::arch::x86_64::*;
+use std::mem::transmute;
+
 use wavelift_ir::{ALIAS_BIT, Access, LOCAL_APERTURE, Op, PRIVATE_APERTURE, Space};
 
 use crate::machine::{Machine, Touch, Window};
-use crate::step::{CHUNK, Detail, Handler, Step, handler, lanes_of};
+use crate::step::{CHUNK, Detail, Handler, Operand, Step, handler, lanes_of};
 
 const MOST_BYTES: usize = 64;
 
@@ -192,124 +195,192 @@ unsafe fn lane_by_lane(detail: &Detail, frame: *mut u8, machine: &mut Machine<'_
 
 /// Where the lanes of a chunk point, if all are known to be in range.
 enum Chunk {
-    /// Lane 0's first dword. The other lanes' follow it. With the bytes from each dword to a lane's next.
-    Dense(*mut u8, usize),
-    /// Each lane's first dword, and the bytes from each dword to the next.
-    Scattered([*mut u8; CHUNK], usize),
+    /// Each lane's first dword follows that of the lane before.
+    Dense(*mut u8),
+    /// All lanes have this address.
+    Shared(*mut u8),
+    Scattered([*mut u8; CHUNK]),
     Doubtful,
 }
 
-/// Lanes outside `active` get a copy of an active lane's address.
 #[inline(always)]
-unsafe fn locate(
-    step: &Step,
-    frame: *mut u8,
-    machine: &Machine<'_>,
-    access: Access,
-    chunk: usize,
-    active: u8,
-) -> Chunk {
-    let bytes = usize::from(access.bytes);
-    let row = frame.wrapping_add(step.args[1] as usize + chunk * usize::from(step.strides[1]));
-    macro_rules! addresses {
-        ($T:ty) => {{
-            // SAFETY: the caller's frame holds the step's operands.
-            let mut addresses = unsafe { *row.cast::<[$T; CHUNK]>() };
-            if active != u8::MAX {
-                let spare = addresses[active.trailing_zeros() as usize % CHUNK];
-                addresses = std::array::from_fn(|lane| if active >> lane & 1 != 0 { addresses[lane] } else { spare });
-            }
-            addresses
-        }};
+unsafe fn all(condition: __m256i) -> bool {
+    // SAFETY: the host has AVX2.
+    unsafe { _mm256_movemask_epi8(condition) == -1 }
+}
+
+/// All ones in each lane that is in `active`.
+#[inline(always)]
+unsafe fn lane_mask(active: u8) -> __m256i {
+    // SAFETY: the host has AVX2.
+    unsafe {
+        let bits = _mm256_setr_epi32(1, 2, 4, 8, 16, 32, 64, 128);
+        _mm256_cmpeq_epi32(_mm256_and_si256(_mm256_set1_epi32(active.into()), bits), bits)
     }
-    macro_rules! every {
-        (|$lane:ident| $holds:expr) => {
-            (0..CHUNK).fold(true, |all, $lane| all & $holds)
+}
+
+/// For LDS and scratch. Lanes outside `active` are given the place of one that is in it.
+#[inline(always)]
+unsafe fn locate_near(row: *const u32, machine: &Machine<'_>, access: Access, first: usize, active: u8) -> Chunk {
+    let (is_local, bytes) = (matches!(access.space, Space::Local), u32::from(access.bytes));
+    let size = if is_local { machine.memory.local_size } else { machine.memory.private_size };
+    let Some(last) = size.checked_sub(bytes) else { return Chunk::Doubtful };
+    // SAFETY: the row has a chunk of addresses, and the host has AVX2.
+    unsafe {
+        let (leader, mask) = (active.trailing_zeros() as usize, lane_mask(active));
+        let lead = *row.add(leader);
+        let spare = _mm256_set1_epi32(lead as i32);
+        let at = _mm256_blendv_epi8(spare, _mm256_loadu_si256(row.cast()), mask);
+        if !all(_mm256_cmpeq_epi32(_mm256_min_epu32(at, _mm256_set1_epi32(last as i32)), at)) {
+            return Chunk::Doubtful;
+        }
+        let (steps, is_shared) = (_mm256_setr_epi32(0, 4, 8, 12, 16, 20, 24, 28), all(_mm256_cmpeq_epi32(at, spare)));
+        let (base, offsets) = if is_local {
+            if is_shared {
+                return Chunk::Shared(machine.memory.local.add(lead as usize));
+            } else if bytes == 4 && all(_mm256_cmpeq_epi32(at, _mm256_add_epi32(spare, steps))) {
+                return Chunk::Dense(machine.memory.local.add(lead as usize));
+            }
+            (machine.memory.local, at)
+        } else {
+            let is_huge = size as usize * machine.wave_size > u32::MAX as usize;
+            if is_huge || _mm256_testz_si256(at, _mm256_set1_epi32(bytes.min(4) as i32 - 1)) == 0 {
+                return Chunk::Doubtful;
+            } else if bytes >= 4 && active == u8::MAX && is_shared {
+                return Chunk::Dense(machine.private_byte(first, lead));
+            }
+            let (three, wave) = (_mm256_set1_epi32(3), _mm256_set1_epi32(machine.wave_size as i32));
+            let owner = _mm256_blendv_epi8(_mm256_set1_epi32(4 * leader as i32), steps, mask);
+            let dword = _mm256_mullo_epi32(_mm256_andnot_si256(three, at), wave);
+            (
+                machine.private_byte(first, 0),
+                _mm256_add_epi32(dword, _mm256_or_si256(owner, _mm256_and_si256(at, three))),
+            )
         };
+        let base = _mm256_set1_epi64x(base.expose_provenance() as i64);
+        let low = _mm256_add_epi64(base, _mm256_cvtepu32_epi64(_mm256_castsi256_si128(offsets)));
+        let high = _mm256_add_epi64(base, _mm256_cvtepu32_epi64(_mm256_extracti128_si256::<1>(offsets)));
+        Chunk::Scattered(transmute::<[__m256i; 2], [*mut u8; CHUNK]>([low, high]))
     }
-    let room = |size: u32| size.saturating_sub(bytes as u32 - 1);
-    match access.space {
-        Space::Local => {
-            let (at, room, base) = (addresses!(u32), room(machine.memory.local_size), machine.memory.local);
-            if !every!(|lane| at[lane] < room) {
-                Chunk::Doubtful
-            } else if bytes == 4 && every!(|lane| at[lane] == at[0].wrapping_add(4 * lane as u32)) {
-                Chunk::Dense(base.wrapping_add(at[0] as usize), 4)
-            } else {
-                Chunk::Scattered(at.map(|at| base.wrapping_add(at as usize)), 4)
-            }
+}
+
+/// For global memory. Lanes outside `active` are given the place of one that is in it.
+#[inline(always)]
+unsafe fn locate_far(row: *const u64, window: Window, bytes: usize, active: u8) -> Chunk {
+    // SAFETY: the row has a chunk of addresses, and the host has AVX2.
+    unsafe {
+        let lead = *row.add(active.trailing_zeros() as usize);
+        let spare = _mm256_set1_epi64x(lead as i64);
+        let (mut low, mut high) = (_mm256_loadu_si256(row.cast()), _mm256_loadu_si256(row.add(4).cast()));
+        if active != u8::MAX {
+            let mask = lane_mask(active);
+            low = _mm256_blendv_epi8(spare, low, _mm256_cvtepi32_epi64(_mm256_castsi256_si128(mask)));
+            high = _mm256_blendv_epi8(spare, high, _mm256_cvtepi32_epi64(_mm256_extracti128_si256::<1>(mask)));
         }
-        Space::Private => {
-            let (at, room, pitch) = (addresses!(u32), room(machine.memory.private_size), 4 * machine.wave_size);
-            let first = chunk * CHUNK;
-            if !every!(|lane| (at[lane] < room) & (at[lane] % bytes.min(4) as u32 == 0)) {
-                Chunk::Doubtful
-            } else if bytes >= 4 && active == u8::MAX && every!(|lane| at[lane] == at[0]) {
-                Chunk::Dense(machine.private_byte(first, at[0]), pitch)
-            } else {
-                let spare = active.trailing_zeros() as usize;
-                let owner = |lane: usize| first + if active >> lane & 1 != 0 { lane } else { spare };
-                Chunk::Scattered(std::array::from_fn(|lane| machine.private_byte(owner(lane), at[lane])), pitch)
-            }
+        let low_follows = _mm256_cmpeq_epi64(low, _mm256_add_epi64(spare, _mm256_setr_epi64x(0, 4, 8, 12)));
+        let high_follows = _mm256_cmpeq_epi64(high, _mm256_add_epi64(spare, _mm256_setr_epi64x(16, 20, 24, 28)));
+        if bytes == 4 && all(_mm256_and_si256(low_follows, high_follows)) && window.holds(lead, 4 * CHUNK) {
+            return Chunk::Dense(lead as *mut u8);
         }
-        _ => {
-            let (at, window) = (addresses!(u64), machine.window(machine.detail(step)));
-            let dense = bytes == 4 && every!(|lane| at[lane] == at[0].wrapping_add(4 * lane as u64));
-            if dense && window.holds(at[0], 4 * CHUNK) {
-                Chunk::Dense(at[0] as *mut u8, 4)
-            } else if every!(|lane| window.holds(at[lane], bytes)) {
-                Chunk::Scattered(at.map(|at| at as *mut u8), 4)
-            } else {
-                Chunk::Doubtful
+        // AVX2 compares signed numbers only, so both sides are moved by half the range.
+        let start = _mm256_set1_epi64x(window.start as i64 ^ i64::MIN);
+        let room = _mm256_set1_epi64x(window.length.saturating_sub(bytes as u64 - 1) as i64 ^ i64::MIN);
+        let low_fits = _mm256_cmpgt_epi64(room, _mm256_sub_epi64(low, start));
+        match all(_mm256_and_si256(low_fits, _mm256_cmpgt_epi64(room, _mm256_sub_epi64(high, start)))) {
+            true => Chunk::Scattered(transmute::<[__m256i; 2], [*mut u8; CHUNK]>([low, high])),
+            false => Chunk::Doubtful,
+        }
+    }
+}
+
+#[inline(always)]
+unsafe fn read_element(at: *const u8, bytes: u8) -> u32 {
+    // SAFETY: the caller has checked the address.
+    unsafe {
+        match bytes {
+            1 => (*at).into(),
+            2 => at.cast::<u16>().read_unaligned().into(),
+            _ => at.cast::<u32>().read_unaligned(),
+        }
+    }
+}
+
+/// Stores what one lane of a chunk has for it.
+#[inline(always)]
+unsafe fn write_lane(
+    at: *mut u8,
+    pitch: usize,
+    bytes: u8,
+    data: &[Operand],
+    frame: *mut u8,
+    (chunk, lane): (usize, usize),
+) {
+    for (dword, operand) in data.iter().enumerate() {
+        // SAFETY: the frame holds the operand, and the caller has checked the address.
+        unsafe {
+            let value = *operand.chunk::<u32>(frame, chunk).cast::<u32>().add(lane);
+            match bytes {
+                1 => *at = value as u8,
+                2 => at.cast::<u16>().write_unaligned(value as u16),
+                _ => at.add(dword * pitch).cast::<u32>().write_unaligned(value),
             }
         }
     }
 }
 
-/// Returns false after a fault.
+/// Returns false after a fault. There are no closures here, because they would lose the caller's vector instructions.
 #[inline(always)]
 unsafe fn transfer(step: &Step, frame: *mut u8, machine: &mut Machine<'_>, access: Access, store: bool) -> bool {
-    let detail = machine.detail(step);
-    let data = if store { &detail.args[2..] } else { &detail.results[..] };
-    let data = &data[..access.dwords()];
-    // SAFETY: the promises of `Handler`; `locate` has checked the addresses.
+    let (detail, bytes) = (machine.detail(step), access.bytes);
+    let data = &(if store { &detail.args[2..] } else { &detail.results[..] })[..usize::from(bytes).div_ceil(4)];
+    let pitch = if matches!(access.space, Space::Private) { 4 * machine.wave_size } else { 4 };
+    // SAFETY: the promises of `Handler`; a chunk that is not doubtful has had its addresses checked.
     unsafe {
         let mask = step.mask(frame, 0) & machine.lanes;
         for chunk in 0..usize::from(step.chunks) {
             let active = (mask >> (chunk * CHUNK)) as u8;
-            let row = |dword: usize| data[dword].chunk::<u32>(frame, chunk);
-            if active == 0 {
-                if !store && access.bytes < 4 {
-                    *row(0) = [0; CHUNK];
+            let row = frame.add(step.args[1] as usize + chunk * usize::from(step.strides[1]));
+            let located = match access.space {
+                _ if active == 0 => Chunk::Doubtful,
+                Space::Local | Space::Private => locate_near(row.cast(), machine, access, chunk * CHUNK, active),
+                _ => locate_far(row.cast(), machine.window(detail), bytes.into(), active),
+            };
+            match located {
+                Chunk::Dense(start) => {
+                    for (dword, operand) in data.iter().enumerate() {
+                        let (at, row) = (start.add(dword * pitch).cast::<[u32; CHUNK]>(), operand.chunk(frame, chunk));
+                        if store { at.write_unaligned(*row) } else { *row = at.read_unaligned() }
+                    }
                 }
-                continue;
-            }
-            match locate(step, frame, machine, access, chunk, active) {
-                Chunk::Dense(start, pitch) => (0..data.len()).for_each(|dword| {
-                    let at = start.add(dword * pitch).cast::<[u32; CHUNK]>();
-                    if store { at.write_unaligned(*row(dword)) } else { *row(dword) = at.read_unaligned() }
-                }),
-                Chunk::Scattered(starts, pitch) if store => lanes_of(active.into()).for_each(|lane| {
-                    let (at, lane) = (starts[lane % CHUNK], lane % CHUNK);
-                    match access.bytes {
-                        1 => *at = (*row(0))[lane] as u8,
-                        2 => at.cast::<u16>().write_unaligned((*row(0))[lane] as u16),
-                        _ => (0..data.len())
-                            .for_each(|dword| at.add(dword * pitch).cast::<u32>().write_unaligned((*row(dword))[lane])),
+                Chunk::Shared(at) if store => {
+                    write_lane(at, pitch, bytes, data, frame, (chunk, active.ilog2() as usize))
+                }
+                Chunk::Shared(at) => {
+                    for (dword, operand) in data.iter().enumerate() {
+                        *operand.chunk(frame, chunk) = [read_element(at.add(dword * pitch), bytes); CHUNK];
                     }
-                }),
-                Chunk::Scattered(starts, pitch) => (0..data.len()).for_each(|dword| {
-                    *row(dword) = starts.map(|at| match access.bytes {
-                        1 => (*at).into(),
-                        2 => at.cast::<u16>().read_unaligned().into(),
-                        _ => at.add(dword * pitch).cast::<u32>().read_unaligned(),
-                    });
-                }),
+                }
+                Chunk::Scattered(starts) if store => {
+                    for (lane, &at) in starts.iter().enumerate() {
+                        if active >> lane & 1 != 0 {
+                            write_lane(at, pitch, bytes, data, frame, (chunk, lane));
+                        }
+                    }
+                }
+                Chunk::Scattered(starts) => {
+                    for (dword, operand) in data.iter().enumerate() {
+                        let mut values = [0; CHUNK];
+                        for lane in 0..CHUNK {
+                            values[lane] = read_element(starts[lane].add(dword * pitch), bytes);
+                        }
+                        *operand.chunk(frame, chunk) = values;
+                    }
+                }
                 Chunk::Doubtful => {
-                    if !store {
-                        (0..data.len()).for_each(|dword| *row(dword) = [0; CHUNK]);
+                    for operand in if store { &[] } else { data } {
+                        *operand.chunk(frame, chunk) = [0u32; CHUNK];
                     }
-                    if !lane_by_lane(detail, frame, machine, u64::from(active) << (chunk * CHUNK)) {
+                    if active != 0 && !lane_by_lane(detail, frame, machine, u64::from(active) << (chunk * CHUNK)) {
                         return false;
                     }
                 }
@@ -344,6 +415,19 @@ macro_rules! by_access {
     };
 }
 
+/// Where a uniform load of whole dwords points, if it is plainly in range and nothing races with it.
+#[inline(always)]
+unsafe fn plain_uniform_place(detail: &Detail, frame: *mut u8, machine: &Machine<'_>) -> Option<*const u8> {
+    let Op::Load(Access { space, bytes: bytes @ 4.., coherent: false }) = detail.op else { return None };
+    // SAFETY: the frame holds the operand.
+    let address = unsafe { detail.args[1].get(frame, 0) };
+    if matches!(space, Space::Local) {
+        let fits = address + u64::from(bytes) <= machine.memory.local_size.into();
+        return fits.then_some(machine.memory.local.wrapping_add(address as usize));
+    }
+    machine.window(detail).holds(address, bytes.into()).then_some(address as *const u8)
+}
+
 pub(crate) fn load(access: Access, uniform: bool) -> Handler {
     if !uniform {
         return by_access!(access, false);
@@ -351,7 +435,13 @@ pub(crate) fn load(access: Access, uniform: bool) -> Handler {
     handler!(|step, frame, machine| {
         let (detail, mask) = (machine.detail(step), step.mask(frame, 0) & machine.lanes);
         if mask == 0 {
-            detail.results.iter().for_each(|result| result.splat(frame, 0));
+            for result in &detail.results {
+                *result.chunk(frame, 0) = [0u32; CHUNK];
+            }
+        } else if let Some(at) = plain_uniform_place(detail, frame, machine) {
+            for (dword, result) in detail.results.iter().enumerate() {
+                *result.chunk(frame, 0) = [read_element(at.add(4 * dword), 4); CHUNK];
+            }
         } else if !lane_by_lane(detail, frame, machine, mask & mask.wrapping_neg()) {
             return std::ptr::null();
         }

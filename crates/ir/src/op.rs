@@ -465,6 +465,7 @@ impl Op {
     }
 
     /// Whether it is defined by an expansion into other operations.
+    #[inline]
     pub fn is_compound(self) -> bool {
         use {FloatOp::*, Format::*, Number::Float};
         match self {
