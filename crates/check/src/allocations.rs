@@ -1,9 +1,10 @@
 //! Every allocation with its exact size, who made and freed it, and which of its bits have been written.
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, Weak};
 
 use parking_lot::RwLock;
 use rustc_hash::FxHashMap;
@@ -32,12 +33,16 @@ const ALLOCATORS: [&str; 9] = [
     "omp_alloc",
 ];
 
+thread_local!(static LAST_MADE: Cell<Weak<Block>> = const { Cell::new(Weak::new()) });
+
 /// A live allocation.
 pub(crate) struct Block {
     pub allocation: Allocation,
     /// The addresses that kernels may touch.
     pub bounds: Range<u64>,
     pub made: HostStack,
+    /// Who made the same thread's next allocation.
+    made_next: OnceLock<HostStack>,
     /// For device memory, a 1 for each bit that has been written. It costs memory only where there is one.
     written: Option<ArenaBlock>,
     unwatched: AtomicBool,
@@ -94,13 +99,20 @@ impl Allocations {
                 allocation,
                 bounds: if is_internal { allocation.pages() } else { start..start + allocation.size },
                 made: stack,
+                made_next: OnceLock::new(),
                 written: tracked.then(|| self.arena.allocate(allocation.size).ok()).flatten(),
                 unwatched: AtomicBool::new(false),
                 history: OnceLock::new(),
             };
             tables.serial += 1;
             let key = (block.bounds.start, tables.serial);
-            tables.live.insert(key, Arc::new(block));
+            let block = Arc::new(block);
+            if !is_internal
+                && let Ok(Some(previous)) = LAST_MADE.try_with(|last| last.replace(Arc::downgrade(&block)).upgrade())
+            {
+                previous.made_next.get_or_init(|| block.made.clone());
+            }
+            tables.live.insert(key, block);
             return;
         }
         let mut candidates = tables.live.range((allocation.pages().start, 0)..=(start, u64::MAX));
@@ -187,7 +199,9 @@ impl Allocations {
     pub fn leaks(&self) -> Vec<Finding> {
         let (tables, mut totals) = (self.tables.read(), FxHashMap::<_, (u64, u64)>::default());
         for block in tables.live.values() {
-            if matches!(block.allocation.kind, AllocationKind::Device(_) | AllocationKind::System) {
+            // A library that sets itself up during the program's first call allocates for the program last.
+            let is_set_up = || block.made_next.get().is_some_and(|next| next.shares_call_with(&block.made));
+            if matches!(block.allocation.kind, AllocationKind::Device(_) | AllocationKind::System) && !is_set_up() {
                 let (count, bytes) = totals.entry(&block.made).or_default();
                 (*count, *bytes) = (*count + 1, *bytes + block.allocation.size);
             }

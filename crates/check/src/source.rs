@@ -86,6 +86,18 @@ impl HostStack {
         Self(addresses[..count as usize].into())
     }
 
+    /// Whether the two lie on different paths within one call of the library that calls wavelift.
+    pub fn shares_call_with(&self, other: &Self) -> bool {
+        self != other && self.outside_library() == other.outside_library()
+    }
+
+    fn outside_library(&self) -> &[usize] {
+        let module = |address: &usize| module_of(address - 1).map(|(path, _)| path);
+        let runs = self.0.chunk_by(|inner, outer| module(inner) == module(outer));
+        let inside = runs.take(2).take_while(|run| module(&run[0]) != std::env::current_exe().ok());
+        &self.0[inside.map(<[usize]>::len).sum::<usize>()..]
+    }
+
     /// The frames from the caller of wavelift to `main`. Of a run of frames in one library without debug information,
     /// only the outermost is kept: it is the function that the program called.
     pub fn frames(&self) -> Vec<Frame> {

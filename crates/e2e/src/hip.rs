@@ -28,8 +28,13 @@ impl Program {
 
     /// Builds `hip/NAME.hip` for `gpus`, or finds it built.
     pub fn build_for(name: &str, gpus: &[String]) -> Self {
+        Self::build_with(name, gpus, &[])
+    }
+
+    /// The same, with more flags for hipcc.
+    pub fn build_with(name: &str, gpus: &[String], flags: &[&str]) -> Self {
         let mut hipcc = wrapped("hipcc");
-        hipcc.arg("-std=c++17").args(gpus.iter().map(|gpu| format!("--offload-arch={gpu}")));
+        hipcc.arg("-std=c++17").args(flags).args(gpus.iter().map(|gpu| format!("--offload-arch={gpu}")));
         hipcc.args(variable("WAVELIFT_TEST_HIPCC_FLAGS").unwrap_or_default().split_whitespace());
         let inputs = [source(&format!("hip/{name}.hip")), source("hip/testing.h")];
         // Since HIP 5.3, hiprtc is a library of its own, which is found at run time.

@@ -33,7 +33,8 @@ fn bugs() -> Program {
 fn check(gpu: &str, options: &[&str], program: impl FnOnce(&mut Command) -> &mut Command) -> (Outcome, Vec<Value>) {
     let (scratch, mut command) = (scratch_dir(), limited(TIME_LIMIT));
     let json = scratch.path().join("findings.json");
-    let outcome = Outcome::of(program(command.args(["check", "--gpu", gpu, "--json"]).arg(&json).args(options).arg("--")));
+    let outcome =
+        Outcome::of(program(command.args(["check", "--gpu", gpu, "--json"]).arg(&json).args(options).arg("--")));
     let report: Value = serde_json::from_slice(&fs::read(json).unwrap()).unwrap_or_else(|_| panic!("{outcome}"));
     (outcome, report["runs"][0]["findings"].as_array().unwrap().clone())
 }
@@ -56,7 +57,9 @@ fn reported(findings: &[Value]) -> Lines {
     let mut lines = Lines::new();
     for finding in findings {
         let check = finding["check"].as_str().unwrap();
-        for place in finding["places"].as_array().unwrap().iter().filter(|place| place["offset"].is_u64() || check == "leak") {
+        for place in
+            finding["places"].as_array().unwrap().iter().filter(|place| place["offset"].is_u64() || check == "leak")
+        {
             let mut frames = place["frames"].as_array().unwrap().iter();
             let own = frames.find(|frame| frame["file"].as_str().is_some_and(|file| file.ends_with("bugs.hip")));
             lines.insert((check.to_owned(), own.and_then(|frame| frame["line"].as_u64()).unwrap_or(0)));
@@ -70,7 +73,8 @@ fn each_planted_bug_is_reported_at_its_line() {
     for gpu in gpus() {
         let (outcome, findings) = planted(&gpu, &["--also", "leak,global-race"], &[]);
         let (expected, found) = (marked(""), reported(&findings));
-        let (missed, extra) = (Vec::from_iter(expected.difference(&found)), Vec::from_iter(found.difference(&expected)));
+        let (missed, extra) =
+            (Vec::from_iter(expected.difference(&found)), Vec::from_iter(found.difference(&expected)));
         assert!(missed.is_empty() && extra.is_empty(), "missed {missed:?}, and did not expect {extra:?}\n{outcome}");
         assert_eq!(outcome.status.code(), Some(FOUND));
     }
