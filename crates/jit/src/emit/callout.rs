@@ -11,8 +11,8 @@ use crate::abi::Site;
 
 /// The size of each row of the staging area: a slice of `B64`.
 pub const ROW_BYTES: i64 = 512;
-/// The number of rows in the staging area.
-pub const ROWS: i64 = 48;
+/// The size of the staging area.
+pub const STAGING_BYTES: i64 = 48 * ROW_BYTES;
 /// Rows below this one carry a site's own operands. From it on, they are those that the interpreter sees.
 const FIRST_SHARED_ROW: i64 = 26;
 

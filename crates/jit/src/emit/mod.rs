@@ -54,7 +54,7 @@ struct Emitter<'a> {
     stopped: Label,
 }
 
-/// The areas that the context points to, and one on the stack for passing lanes through memory.
+/// The areas that the context points to, the start of the kernel's state being for passing lanes through memory.
 struct Memory {
     local: Reg,
     local_size: Reg,
@@ -69,14 +69,15 @@ struct Memory {
 pub fn emit(plan: &Plan) -> Module {
     let (mut out, pointer) = (Text::default(), Elem::Ptr.scalar());
     let context = pointer.named("%context");
+    let state = out.get(pointer, &context, field!(state));
     let memory = Memory {
         local: out.get(pointer, &context, field!(local)),
         local_size: out.get(I32.scalar(), &context, field!(local_size)),
         private: out.get(pointer, &context, field!(private)),
         private_size: out.get(I32.scalar(), &context, field!(private_size)),
-        state: out.get(pointer, &context, field!(state)),
+        state: out.offset(&state, callout::STAGING_BYTES),
         windows: out.get(pointer, &context, field!(windows)),
-        staging: out.variable(I32.by((callout::ROWS * callout::ROW_BYTES / 4) as u32)),
+        staging: state,
     };
     let mut parts = FxHashMap::<_, Vec<_>>::default();
     for &value in plan.cfg.order.iter().flat_map(|&block| &plan.function[block].insts) {

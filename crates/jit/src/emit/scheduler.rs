@@ -5,6 +5,7 @@
 
 use wavelift_ir::Op;
 
+use super::callout::STAGING_BYTES;
 use super::text::{Heap, I1, I32, Label, Odds, Reg};
 use super::{Emitter, field};
 use crate::abi::Status;
@@ -42,7 +43,7 @@ impl Emitter<'_> {
         let resume_at = plan.homes.shared_bytes.next_multiple_of(64);
         let frames_at = (resume_at + 4 * waves as usize).next_multiple_of(64);
         let frame_bytes = plan.homes.frame_bytes.next_multiple_of(64);
-        self.layout.state_bytes = frames_at + frame_bytes * waves as usize;
+        self.layout.state_bytes = STAGING_BYTES as usize + frames_at + frame_bytes * waves as usize;
         let mut insts = plan.cfg.order.iter().flat_map(|&block| &plan.function[block].insts);
         let [start, round, dispatch] = [(); 3].map(|()| self.out.label());
         let mut scheduler = Scheduler {

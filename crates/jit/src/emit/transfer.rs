@@ -109,6 +109,14 @@ impl Emitter<'_> {
     fn load_fixed(&mut self, transfer: &Transfer, offsets: &[i64]) -> Vec<Reg> {
         let (base, elem, (low, high)) = (&transfer.place.base, transfer.elem(), bounds(offsets));
         let (size, span) = (elem.scalar().bytes(), high - low + transfer.bytes);
+        if transfer.bytes > 4 && !transfer.coherent && (0..).zip(offsets).all(|(lane, &offset)| offset == 4 * lane) {
+            // The lanes overlap, as in a stencil, and each dword is contiguous by itself.
+            let dword = |dword| {
+                let start = self.out.offset(base, 4 * dword);
+                self.read(transfer, I32.by(self.width), &start)
+            };
+            return (0..transfer.elems_per_lane()).map(dword).collect();
+        }
         let is_compact = span <= i64::from(self.width) * (2 * transfer.bytes).max(4);
         if is_compact && offsets.iter().all(|offset| offset % size == 0) {
             let start = self.out.offset(base, low);

@@ -34,15 +34,13 @@ pub fn choose(function: &Function, cfg: &Cfg, pressure: &Pressure, wave: Geometr
     let size: usize = cfg.order.iter().map(|&block| function[block].insts.len()).sum();
 
     let registers = 2 * simd.lanes();
-    let mut vectors = if 4 * carried >= 3 * registers { 1 } else { 2 };
-    while !diverges
-        && vectors > 1
-        && 2 * vectors * peak <= 2 * registers
-        && 2 * vectors as usize * size <= CODE_BUDGET
-        && vectors < 8
-    {
-        vectors *= 2;
-    }
+    // Spilling is cheap while most of it is to the operands of instructions, so a slice may overfill the registers.
+    let suits = |vectors: u32| vectors * peak <= 3 * registers && vectors as usize * size <= CODE_BUDGET;
+    let vectors = match () {
+        _ if 4 * carried >= 3 * registers => 1,
+        _ if diverges => 2,
+        _ => [8, 4].into_iter().find(|&vectors| suits(vectors) && vectors * carried <= registers).unwrap_or(2),
+    };
     (vectors * simd.lanes()).min(limit(wave))
 }
 
