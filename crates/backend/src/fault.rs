@@ -27,7 +27,16 @@ impl Fault {
     /// A fault with no location yet.
     pub fn new(kind: FaultKind) -> Box<Self> {
         let (kernel, source) = Default::default();
-        Box::new(Self { kind, kernel, offset: None, instruction: None, source, workgroup: None, wave: None, lane: None })
+        Box::new(Self {
+            kind,
+            kernel,
+            offset: None,
+            instruction: None,
+            source,
+            workgroup: None,
+            wave: None,
+            lane: None,
+        })
     }
 }
 

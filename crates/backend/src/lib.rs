@@ -19,5 +19,8 @@ pub use device::{
 };
 pub use dispatch::{ALIAS_BIT, APERTURE_SIZE, Dispatch, Host, PRIVATE_APERTURE, SHARED_APERTURE};
 pub use fault::{AccessKind, Fault, FaultKind};
-pub use map::{Access, Allocation, AllocationKind, MemoryMap, MemoryView, Registration, Span, watch_allocations};
+pub use map::{
+    Access, Allocation, AllocationKind, MemoryMap, MemoryView, Registration, Span, allocations_are_watched,
+    watch_allocations,
+};
 pub use settings::{Engine, MAX_DEVICES, Settings, SettingsError, Tiering, parse_size};

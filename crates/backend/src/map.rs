@@ -154,6 +154,11 @@ pub fn watch_allocations(watcher: fn(Allocation, bool)) {
     WATCHER.get_or_init(|| watcher);
 }
 
+/// Whether [`watch_allocations`] has been called.
+pub fn allocations_are_watched() -> bool {
+    WATCHER.get().is_some()
+}
+
 impl MemoryMap {
     /// Records an allocation, to which no device has access yet. It must not wrap around the address space.
     pub fn register(self: &Arc<Self>, allocation: Allocation) -> Registration {

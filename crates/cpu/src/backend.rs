@@ -84,8 +84,7 @@ impl CpuBackend {
             memory_size: settings
                 .memory
                 .unwrap_or_else(|| unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) } as u64 * PAGE),
-            // Otherwise HIP writes device memory itself, unseen.
-            host_accessible: checker.is_none(),
+            host_accessible: true,
             host_atomics: true,
             pci: None,
             numa_node: None,

@@ -1,7 +1,7 @@
 //! The checks of one memory access.
 
 use wavelift_interp::{Rows, Touch, lanes_of};
-use wavelift_ir::{LOCAL_APERTURE, PRIVATE_APERTURE, Space};
+use wavelift_ir::{ALIAS_BIT, LOCAL_APERTURE, PRIVATE_APERTURE, Space};
 
 use super::Watcher;
 use crate::Check;
@@ -341,7 +341,8 @@ impl Watcher<'_> {
         let (own, mut conflict) = (Visit { group: self.launch.number_of(self.watch.id), probe: id }, None);
         for lane in lanes_of(mask).filter(|&lane| addresses[lane].is_multiple_of(4)) {
             // SAFETY: the bytes are within an allocation that the kernel may read, which the launch keeps mapped.
-            let old = unsafe { std::slice::from_raw_parts(addresses[lane] as *const u8, site.bytes.into()) };
+            let old =
+                unsafe { std::slice::from_raw_parts((addresses[lane] & !ALIAS_BIT) as *const u8, site.bytes.into()) };
             let write = (site.touch == Touch::Write).then(|| site.data(rows, lane).ne(old.iter().copied()));
             for address in (addresses[lane]..).step_by(4).take(site.dwords()) {
                 let history = block.history(&self.plan.checker.allocations.arena, address);

@@ -104,6 +104,9 @@ impl Topology {
     pub fn access(&self, agent: &Agent, pool: &Pool) -> PoolAccess {
         if pool.owner == agent.index || (pool.device.is_none() && agent.gpu().is_none()) {
             PoolAccess::ByDefault
+        } else if agent.gpu().is_none() && wavelift_backend::allocations_are_watched() {
+            // Otherwise HIP writes device memory itself, where the checker cannot see it.
+            PoolAccess::Never
         } else if pool.host_accessible {
             PoolAccess::OnRequest
         } else {
