@@ -2,27 +2,16 @@
 
 use wavelift_e2e::product::Tier;
 use wavelift_e2e::random::{Batch, Setup};
-use wavelift_e2e::tools::work_dir;
+use wavelift_e2e::tools::{in_parallel, work_dir};
 
-const KERNELS_IN_A_BATCH: u64 = 5;
-
-/// Runs every second one of the 18 pairs of target and wave size, so that two tests share the work.
-fn sample(parity: usize) {
-    let mut mismatches = Vec::new();
-    for (index, setup) in (0..18).zip(Setup::all()).skip(parity).step_by(2) {
-        let batch = Batch { seeds: index * KERNELS_IN_A_BATCH..(index + 1) * KERNELS_IN_A_BATCH, setup };
+#[test]
+fn every_target_and_wave_size_matches_the_host() {
+    let batches = Batch::plan(0..70, &Setup::all(), 5);
+    assert_eq!(batches.len(), 18);
+    in_parallel(&batches, 2, |batch| {
         let build = batch.build(&work_dir().join("random")).unwrap_or_else(|clang| panic!("{clang}"));
-        mismatches.extend(Tier::selected().into_iter().flat_map(|tier| build.run(tier)).map(|found| found.to_string()));
-    }
-    assert!(mismatches.is_empty(), "\n{}", mismatches.join("\n"));
-}
-
-#[test]
-fn levels_0_and_2_match_the_host() {
-    sample(0);
-}
-
-#[test]
-fn levels_1_and_3_match_the_host() {
-    sample(1);
+        let mismatches = Tier::selected().into_iter().flat_map(|tier| build.run(tier));
+        let reproducers: Vec<_> = mismatches.map(|mismatch| mismatch.to_string()).collect();
+        assert!(reproducers.is_empty(), "\n{}", reproducers.join("\n"));
+    });
 }

@@ -52,12 +52,7 @@ impl Options {
                 && (self.levels.is_empty() || self.levels.contains(&setup.level))
                 && self.wave.is_none_or(|wave| wave == setup.wave)
         });
-        let end = self.first + self.count;
-        let starts = (self.first..end).step_by(self.batch as usize);
-        starts
-            .zip(setups.cycle())
-            .map(|(start, setup)| Batch { seeds: start..end.min(start + self.batch), setup })
-            .collect()
+        Batch::plan(self.first..self.first + self.count, &setups.collect::<Vec<_>>(), self.batch)
     }
 }
 

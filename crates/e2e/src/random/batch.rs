@@ -75,6 +75,16 @@ pub struct Build<'a> {
 }
 
 impl Batch {
+    /// Divides `seeds` among `setups` in turn, `size` to a batch. Code at -O0 is seven times as long, so it gets fewer.
+    pub fn plan(mut seeds: Range<u64>, setups: &[Setup], size: u64) -> Vec<Self> {
+        let next = |setup: &Setup| {
+            let start = seeds.start;
+            seeds.start = seeds.end.min(start + if setup.level == 0 { size.div_ceil(7) } else { size });
+            (start < seeds.start).then(|| Self { seeds: start..seeds.start, setup: setup.clone() })
+        };
+        setups.iter().cycle().map_while(next).collect()
+    }
+
     /// A name that tells batches apart.
     pub fn name(&self) -> String {
         let Self { seeds, setup: Setup { gpu, wave, level } } = self;

@@ -184,12 +184,13 @@ impl Generator {
                 self.line(&format!("if ({{bool}}) {jump};"));
             }
             13 if !self.in_kernel => self.line("if ({bool}) return {u32};"),
-            _ => self.assignment(),
+            _ => self.assignment(self.assignable),
         }
     }
 
-    fn assignment(&mut self) {
-        let index = self.expressions.rng.usize(..self.assignable);
+    /// Assigns to one of the first `among` variables.
+    fn assignment(&mut self, among: usize) {
+        let index = self.expressions.rng.usize(..among);
         let Variable { name, ty } = &self.expressions.variables[index];
         // Mixing the old value in keeps earlier statements alive.
         let operator = if ty.starts_with('u') { ["^=", "^=", "="] } else { ["+=", "-=", "="] };
@@ -214,7 +215,8 @@ impl Generator {
                 self.line("switch ({u32} % 5) <:");
                 for label in ["case 0:;", "case 1: case 3:;", "default:;"] {
                     self.line(label);
-                    self.assignment();
+                    // clang 22 loses a vector that one case leaves unchanged, so only the two first scalars change.
+                    self.assignment(2);
                     if self.below(3) > 0 {
                         self.line("break;");
                     }
@@ -290,7 +292,8 @@ impl Generator {
                 format!("if ({{bool}}) atomic({operation}, &cells[{{index}} % {threads}], {{u32}});"),
                 "barrier();".into(),
             ],
-            3 => vec!["const u64 votes = ballot({bool});".into(), "v0 ^= votes % 0xfffffffb;".into()],
+            // Not any condition: for a ballot of `islessgreater`, clang 22 emits v_cmp_neq, which is true for NaN.
+            3 => vec![format!("v0 ^= ballot({{{element}}} < {{{element}}} || {{f32}} < {{f32}}) % 0xfffffffb;")],
             4 => vec!["v0 += shuffle({u32}, thread, {index});".into()],
             5 => vec!["v0 -= read_lane({u32}, (scalar >> {0..26}) % WAVE);".into()],
             _ => vec!["v0 += rotate_row({u32}, thread, {1..16});".into()],
