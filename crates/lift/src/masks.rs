@@ -70,6 +70,17 @@ fn from_ballot(f: &Function, values: &[Value]) -> Vec<bool> {
     reached
 }
 
+/// Whether a few bitwise steps lead back to a shift. The code then walks a mask's bits, which is best done on numbers.
+fn picks_one_bit(f: &Function, number: Value, steps: u32) -> bool {
+    match f[number].op {
+        Op::Int(IntOp::Shl) => f.as_constant(f[number].args[0]) == Some(1),
+        Op::Int(IntOp::And | IntOp::Xor) | Op::Bits(BitOp::Not) if steps > 0 => {
+            f[number].args.iter().any(|&arg| picks_one_bit(f, arg, steps - 1))
+        }
+        _ => false,
+    }
+}
+
 impl Recovery<'_> {
     fn rewrite(&mut self, value: Value, from_ballot: &[bool]) -> Option<Value> {
         let (inst, here) = (&self.f[value], Place::Before(value));
@@ -77,6 +88,7 @@ impl Recovery<'_> {
             (Op::LaneBit, &[number]) => self.copy(self.unwrap((number, None))),
             (Op::Compare(predicate @ (Predicate::Eq | Predicate::Ne)), &[number, zero])
                 if from_ballot[number.index()]
+                    && !picks_one_bit(self.f, number, 3)
                     && self.f.as_constant(zero) == Some(0)
                     && self.f[number].ty.bits() == self.f.wave_size =>
             {

@@ -169,12 +169,8 @@ mod tests {
                     (_, Format::F32) => a.sqrt().to_bits().into(),
                     _ => f64::from_bits(x).sqrt().to_bits(),
                 };
-                // Which NaN argument an FMA passes on is left open, and the expansions negate some.
-                let plain = |bits: u64| {
-                    if bits & (format.sign_bit() - 1) > format.infinity() { bits | format.sign_bit() } else { bits }
-                };
                 let found = u64::from_le_bytes(record[..8].try_into().unwrap());
-                assert_eq!(plain(found), plain(expected), "{x:#x}, {y:#x} in\n{text}");
+                assert_eq!(found, expected, "{x:#x}, {y:#x} in\n{text}");
             }
             crate::optimize(&mut function);
             let floats = function[Block::ENTRY].insts.iter().map(|&value| function[value].op);

@@ -3,6 +3,7 @@
 //! Every pass is exact: for any function, not only what compilers emit, it changes no bit that reaches memory. Each
 //! takes close to linear time, or gives up when its budget is spent. `docs/ir.md` describes them.
 
+mod bits;
 mod flatten;
 mod floats;
 mod flow;

@@ -248,7 +248,9 @@ impl<'a> Prover<'a> {
             self.spend(f[block].insts.len())?;
             for &value in &f[block].insts {
                 let mut lanes = FALSE;
-                for &(user, _) in self.uses.get(&value).into_iter().flatten().filter(|(_, at)| !region.blocks.contains(at)) {
+                for &(user, _) in
+                    self.uses.get(&value).into_iter().flatten().filter(|(_, at)| !region.blocks.contains(at))
+                {
                     let wanted = user.map_or(Some(TRUE), |user| demand.of_uses(&mut self.logic, user, value))?;
                     lanes = self.logic.bdds.or(lanes, wanted)?;
                 }

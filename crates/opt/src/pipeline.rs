@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use wavelift_ir::Function;
 
 use crate::simplify::{self, Effort};
-use crate::{flatten, floats, hoist, idioms, induction, masks, merges, near, promote, spaces, tails, yields};
+use crate::{bits, flatten, floats, hoist, idioms, induction, masks, merges, near, promote, spaces, tails, yields};
 
 /// A pass, with the name by which it is switched off.
 #[derive(Clone, Copy, Debug)]
@@ -21,6 +21,7 @@ const TAILS: Pass = Pass { name: "tails", run: tails::run };
 const PROMOTE: Pass = Pass { name: "promote", run: promote::run };
 const MASKS: Pass = Pass { name: "masks", run: masks::run };
 const MERGES: Pass = Pass { name: "merges", run: merges::run };
+const BITS: Pass = Pass { name: "bits", run: bits::run };
 const SPACES: Pass = Pass { name: "spaces", run: spaces::run };
 const IDIOMS: Pass = Pass { name: "idioms", run: idioms::run };
 const FLOATS: Pass = Pass { name: "floats", run: floats::run };
@@ -32,8 +33,9 @@ const YIELDS: Pass = Pass { name: "yields", run: yields::run };
 
 impl Pass {
     /// Each pass, once.
-    pub const ALL: &[Self] =
-        &[SIMPLIFY, TAILS, PROMOTE, MASKS, MERGES, SPACES, IDIOMS, FLOATS, HOIST, INDUCTION, NEAR, FLATTEN, YIELDS];
+    pub const ALL: &[Self] = &[
+        SIMPLIFY, TAILS, PROMOTE, MASKS, MERGES, BITS, SPACES, IDIOMS, FLOATS, HOIST, INDUCTION, NEAR, FLATTEN, YIELDS,
+    ];
     /// What [`tidy`](crate::tidy) runs.
     pub const TIDY: &[Self] = &[LIGHT_SIMPLIFY, YIELDS];
     /// What [`optimize`](crate::optimize) runs. A merge that goes can make a value uniform or an address constant, and
@@ -42,7 +44,7 @@ impl Pass {
     pub const OPTIMIZE: &[Self] = &[
         LIGHT_SIMPLIFY, TAILS, PROMOTE, MASKS, MERGES,
         LIGHT_SIMPLIFY, PROMOTE, MASKS, MERGES,
-        SIMPLIFY, SPACES, PROMOTE, MASKS, MERGES,
+        SIMPLIFY, SPACES, PROMOTE, MASKS, MERGES, BITS,
         SIMPLIFY, IDIOMS, FLOATS, HOIST, INDUCTION,
         SIMPLIFY, NEAR, FLATTEN, SIMPLIFY, YIELDS,
     ];

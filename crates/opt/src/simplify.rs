@@ -3,7 +3,7 @@
 //! One walk writes the function anew through [`Simplifier::emit`], which tries the rules on each operation. Rules emit
 //! what they need the same way, so that their results are simplified too. Values are numbered in order of creation.
 
-mod bits;
+mod bitwise;
 mod integer;
 mod lanes;
 mod logic;
@@ -14,8 +14,8 @@ use std::collections::VecDeque;
 
 use rustc_hash::FxHashMap;
 use wavelift_ir::{
-    Args, BitOp, Block, Build, Cfg, FloatOp, Format, Function, Input, Inst, IntOp, Number, Op, Predicate, Space,
-    Terminator, Type, Uniformity, Value, eval,
+    Args, BitOp, Block, Build, Cfg, FloatOp, Format, Function, Input, Inst, IntOp, Op, Predicate, Space, Terminator,
+    Type, Uniformity, Value, eval,
 };
 
 use crate::flow;
@@ -268,15 +268,7 @@ impl Simplifier<'_> {
 
     /// Drops work that only changes bits which the operation does not read.
     fn drop_unread_bits(&mut self, op: Op, args: &[Value]) -> Option<Value> {
-        let read = |index: usize| match (op, index) {
-            (Op::Int(IntOp::Shl | IntOp::LShr | IntOp::AShr), 1) => Some(u64::from(self.ty(args[0]).bits() - 1)),
-            (Op::ReadLane | Op::Shuffle, 1) | (Op::Send, 2) => Some(u64::from(self.f.wave_size - 1)),
-            (Op::Store(access), 2) if access.bytes < 4 => Some((1 << (8 * access.bytes)) - 1),
-            (Op::Float(FloatOp::Ldexp | FloatOp::Class, _), 1) | (Op::Float(FloatOp::DivFmas, _), 3) => None,
-            (Op::Float(_, Format::F16) | Op::FloatCompare(_, Format::F16), _) => Some(0xffff),
-            (Op::Convert { from: Number::Float(Format::F16), .. }, _) => Some(0xffff),
-            _ => None,
-        };
+        let read = |index| crate::bits::read_by(self.f, op, args, index);
         let (index, simpler) = args.iter().enumerate().find_map(|(index, &arg)| {
             Some((index, self.equal_on(arg, read(index)?))).filter(|&(_, simpler)| simpler != arg)
         })?;
@@ -322,6 +314,9 @@ impl Simplifier<'_> {
     fn join(&mut self, args: Args) -> Value {
         if args.iter().all(|&arg| arg == args[0]) {
             return args[0];
+        }
+        if let Some(half) = self.join_of_halves(&args) {
+            return half;
         }
         let (ty, key) = (self.ty(args[0]), (Op::Phi, args));
         if let Some(&(phi, block)) = self.numbered.get(&key)

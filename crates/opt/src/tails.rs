@@ -25,7 +25,10 @@ pub(crate) fn run(f: &mut Function) {
         let common = dominators.find(|&dominator| blocks.iter().all(|&block| cfg.dominates(dominator, block)));
         common.is_some_and(|common| any_branch(f, common).is_some())
     };
-    let mut groups: Vec<_> = groups.into_iter().filter(|((.., is_any), blocks)| blocks.len() > 1 && (*is_any || follows_divergence(blocks))).collect();
+    let mut groups: Vec<_> = groups
+        .into_iter()
+        .filter(|((.., is_any), blocks)| blocks.len() > 1 && (*is_any || follows_divergence(blocks)))
+        .collect();
     groups.sort_by_key(|(_, blocks)| blocks[0]);
     for ((targets, _, is_any), blocks) in groups {
         share_branch(f, &blocks, targets, is_any);

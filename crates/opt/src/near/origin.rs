@@ -30,7 +30,9 @@ enum Origin {
 impl Prover<'_> {
     /// Succeeds if all the reads give the same in these idle lanes, on any path.
     pub(super) fn has_one_origin(&mut self, region: &Region, lanes: Bdd, reads: Vec<Read>) -> Option<()> {
-        self.halves(reads[0].0).iter().try_for_each(|&half| self.origin(region, lanes, &reads, half, MAX_DEPTH).map(drop))
+        self.halves(reads[0].0)
+            .iter()
+            .try_for_each(|&half| self.origin(region, lanes, &reads, half, MAX_DEPTH).map(drop))
     }
 
     fn halves(&self, value: Value) -> &'static [Option<Op>] {
@@ -57,17 +59,27 @@ impl Prover<'_> {
                 match (formula, self.step(idle, part), f[value].op) {
                     (Some(formula), ..) => found.push(formula),
                     (_, Some((Seen::Value(source), half)), _) => work.push(((source, half), Some(home))),
-                    (_, Some((Seen::Constant(1), _)), _) if f[value].ty == Type::Bool => found.push(Origin::Formula(lanes)),
+                    (_, Some((Seen::Constant(1), _)), _) if f[value].ty == Type::Bool => {
+                        found.push(Origin::Formula(lanes))
+                    }
                     (_, Some(_), _) if f[value].ty == Type::Bool => found.push(Origin::Formula(FALSE)),
                     (_, Some((constant, _)), _) => found.push(Origin::Copy(constant, None)),
-                    (.., Op::Phi) => work.extend(region.edges(f, home).map(|(edge, from)| {
-                        ((f[value].args[edge], half), (from != region.branch).then_some(from))
-                    })),
+                    (.., Op::Phi) => work.extend(
+                        region
+                            .edges(f, home)
+                            .map(|(edge, from)| ((f[value].args[edge], half), (from != region.branch).then_some(from))),
+                    ),
                     (.., op) if op.is_elementwise() && region.repeated.is_none() => {
                         let mut args = Vec::new();
                         for &arg in &f[value].args {
                             for &half in self.halves(arg) {
-                                args.push(self.origin(region, lanes, &[(arg, Some(home))], half, depth.checked_sub(1)?)?);
+                                args.push(self.origin(
+                                    region,
+                                    lanes,
+                                    &[(arg, Some(home))],
+                                    half,
+                                    depth.checked_sub(1)?,
+                                )?);
                             }
                         }
                         found.push(Origin::Result(op, half, args));
@@ -107,7 +119,9 @@ impl Prover<'_> {
         let seen = match (inst.op, half) {
             (Op::Const(bits), _) => Seen::Constant(bits),
             (Op::Low | Op::High, _) => return Some((Seen::Value(inst.args[0]), Some(inst.op))),
-            (Op::Pack | Op::ZeroExtend | Op::SignExtend, Some(Op::Low)) => return Some((Seen::Value(inst.args[0]), None)),
+            (Op::Pack | Op::ZeroExtend | Op::SignExtend, Some(Op::Low)) => {
+                return Some((Seen::Value(inst.args[0]), None));
+            }
             (Op::Pack, _) => return Some((Seen::Value(inst.args[1]), None)),
             (Op::ZeroExtend, _) => Seen::Constant(0),
             _ => look_through(&mut self.logic, lanes, value)?,

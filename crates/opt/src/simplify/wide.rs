@@ -204,6 +204,18 @@ impl Simplifier<'_> {
         })
     }
 
+    /// A phi of the same half of wide values, or of zero, as a half of a wide phi.
+    pub(super) fn join_of_halves(&mut self, args: &[Value]) -> Option<Value> {
+        let half = args.iter().map(|&arg| self.f[arg].op).find(|op| matches!(op, Op::Low | Op::High));
+        let (half, zero) = (half.filter(|_| self.effort == Effort::Full)?, self.b64(0));
+        let whole = |&arg: &Value| match self.args(arg, half) {
+            Some([whole]) => matches!(self.f[whole].op, Op::Select | Op::Phi | Op::Float(..)).then_some(whole),
+            None => (self.bits(arg) == Some(0)).then_some(zero),
+        };
+        let whole = self.join(args.iter().map(whole).collect::<Option<_>>()?);
+        Some(self.emit(half, &[whole]))
+    }
+
     /// The wide operation of which `high` is the high half, if `low` is its low half or close to it.
     fn whole_with(&mut self, low: Value, high: Value) -> Option<Value> {
         let whole = self.whole_of(high, low)?;

@@ -4,8 +4,8 @@ use wavelift_ir::IntOp::{self, *};
 use wavelift_ir::{Build, Op, Type, Value};
 
 use super::{NOT, Simplifier};
+use crate::bits;
 use crate::pattern::both_ways;
-use crate::ranges::low_bits;
 
 impl Simplifier<'_> {
     /// The bits that may be 1.
@@ -13,35 +13,12 @@ impl Simplifier<'_> {
         !self.range(value).zeros
     }
 
-    /// The two parts of a value that is made by putting fields together.
-    pub(super) fn fields(&self, value: Value) -> Option<[Value; 2]> {
-        let [a, b] = [Add, Or, Xor].into_iter().find_map(|op| self.args(value, Op::Int(op)))?;
-        (self.f[value].op == Op::Int(Or) || self.possible(a) & self.possible(b) == 0).then_some([a, b])
+    fn fields(&self, value: Value) -> Option<[Value; 2]> {
+        bits::fields(self.f, value, |part| self.range(part))
     }
 
-    /// An earlier value with the same bits where `wanted` has ones.
-    pub(super) fn equal_on(&self, mut value: Value, wanted: u64) -> Value {
-        let up_to_highest = low_bits(64 - wanted.leading_zeros());
-        while let (Op::Int(op), &[a, b]) = (self.f[value].op, &self.f[value].args[..]) {
-            let is_neutral = |other| match op {
-                And => wanted & !self.range(other).ones == 0,
-                Or | Xor => wanted & self.possible(other) == 0,
-                Add if self.fields(value).is_some() => wanted & self.possible(other) == 0,
-                Add => up_to_highest & self.possible(other) == 0,
-                _ => false,
-            };
-            value = match both_ways([a, b]).find(|&[_, other]| is_neutral(other)) {
-                Some([kept, _]) => kept,
-                None if let (AShr, Some((inner, amount))) = (op, self.with_constant(a, Shl))
-                    && self.bits(b) == Some(amount)
-                    && wanted & !(self.ty(a).ones() >> amount) == 0 =>
-                {
-                    inner
-                }
-                None => break,
-            };
-        }
-        value
+    pub(super) fn equal_on(&self, value: Value, wanted: u64) -> Value {
+        bits::equal_on(self.f, value, wanted, |part| self.range(part))
     }
 
     pub(super) fn bitwise(&mut self, op: IntOp, a: Value, b: Value) -> Option<Value> {
