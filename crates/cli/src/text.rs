@@ -8,7 +8,8 @@ pub struct Printable<'a>(pub &'a str);
 
 impl fmt::Display for Printable<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if !self.0.contains(char::is_control) {
+        // Without an early exit the test is vectorised, and nearly all text passes it.
+        if self.0.bytes().fold(true, |plain, byte| plain & (b' '..=b'~').contains(&byte)) {
             return f.write_str(self.0);
         }
         self.0
@@ -25,16 +26,20 @@ pub fn write_table<const N: usize>(
     rows: impl IntoIterator<Item = [String; N]>,
 ) -> io::Result<()> {
     /// One long cell does not widen every row.
-    const WIDEST_COLUMN: usize = 40;
+    const WIDEST_COLUMN: usize = SPACES.len() - 2;
+    const SPACES: &str = "                                          ";
     let rows: Vec<_> = std::iter::once(header.map(str::to_owned)).chain(rows).collect();
     let widths: [usize; N] = std::array::from_fn(|column| {
         rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0).min(WIDEST_COLUMN)
     });
+    let mut line = String::new();
     for row in rows {
-        let mut line = " ".repeat(indent);
+        line.clear();
+        let mut padding = indent;
         for (cell, width) in row.iter().zip(widths) {
+            line += &SPACES[..padding];
             line += cell;
-            line.extend(std::iter::repeat_n(' ', width.saturating_sub(cell.chars().count()) + 2));
+            padding = width.saturating_sub(cell.chars().count()) + 2;
         }
         writeln!(out, "{}", Printable(line.trim_end()))?;
     }

@@ -15,7 +15,6 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use wavelift_backend::Settings;
-use wavelift_isa::TargetId;
 
 const DEVICE: &str = "/dev/kfd";
 const MODULE: &str = "/sys/module/amdgpu";
@@ -63,7 +62,7 @@ impl Driver {
         // SAFETY: the handler is a plain function in a preloaded library, which is never unloaded.
         unsafe { libc::atexit(remove) };
 
-        let (gpu, count) = (TargetId::from(settings.gpu).target, settings.count.unwrap_or(1));
+        let (gpu, count) = (settings.gpu.target, settings.count.unwrap_or(1));
         let (major, minor, stepping) = gpu.version();
         driver.write(DEVICE, "")?;
         driver.write(&format!("{MODULE}/initstate"), "live\n")?;

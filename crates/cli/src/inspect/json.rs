@@ -39,7 +39,7 @@ impl<'a> Json<'a> {
         let (kernel, descriptor, occupancy) = (report.kernel, &report.kernel.descriptor, &report.occupancy);
         self.open(&json!({
             "name": kernel.name,
-            "demangled": report.demangled,
+            "demangled": *report.demangled,
             "symbol": kernel.symbol,
             "descriptor_offset": kernel.descriptor_offset,
             "entry_offset": kernel.entry_offset,

@@ -1,6 +1,7 @@
 //! Joins a kernel's descriptor with its metadata, and checks that they agree.
 
 use std::collections::HashMap;
+use std::rc::Rc;
 
 use regex_lite::Regex;
 use wavelift_codeobject::metadata::KernelMetadata;
@@ -13,7 +14,7 @@ pub struct KernelReport<'a> {
     pub kernel: &'a Kernel<'a>,
     pub metadata: Option<&'a KernelMetadata>,
     /// The name as in the source.
-    pub demangled: String,
+    pub demangled: Rc<str>,
     /// Registers in use, or those allocated if there is no metadata.
     pub vgprs: u32,
     pub agprs: u32,
@@ -24,12 +25,29 @@ pub struct KernelReport<'a> {
     pub contradictions: Vec<String>,
 }
 
+/// The demangled names of this image and the last. A bundle has the same kernels for each of its targets.
+#[derive(Default)]
+pub struct Names {
+    last: HashMap<String, Rc<str>>,
+    current: HashMap<String, Rc<str>>,
+}
+
+impl Names {
+    fn demangle(&mut self, name: &str) -> Rc<str> {
+        let (name, demangled) = self.last.remove_entry(name).unwrap_or_else(|| (name.into(), demangle(name).into()));
+        self.current.insert(name, demangled.clone());
+        demangled
+    }
+}
+
 /// The kernels whose names match `filter`, and the names that only the metadata has.
 pub fn list<'a>(
     object: &'a CodeObject<'a>,
     metadata: &'a Metadata,
     filter: Option<&Regex>,
+    names: &mut Names,
 ) -> (Vec<KernelReport<'a>>, Vec<&'a str>) {
+    names.last = std::mem::take(&mut names.current);
     // Version 2's SymbolName is `name@kd`, which names no symbol.
     let key =
         |entry: &'a KernelMetadata| entry.symbol.as_deref().filter(|_| object.version() > 2).unwrap_or(&entry.name);
@@ -37,7 +55,7 @@ pub fn list<'a>(
     let matches = |name: &str| filter.is_none_or(|filter| filter.is_match(name));
     let reports = object.kernels().iter().filter_map(|kernel| {
         let entry = entries.get(kernel.symbol).copied();
-        let demangled = demangle(kernel.name).into_owned();
+        let demangled = names.demangle(kernel.name);
         (matches(kernel.name) || matches(&demangled)).then(|| report(kernel, entry, demangled, object.target()))
     });
     let reports = reports.collect();
@@ -52,7 +70,7 @@ pub fn list<'a>(
 fn report<'a>(
     kernel: &'a Kernel<'a>,
     metadata: Option<&'a KernelMetadata>,
-    demangled: String,
+    demangled: Rc<str>,
     target: &TargetId,
 ) -> KernelReport<'a> {
     let stated = |field: fn(&KernelMetadata) -> Option<u32>| metadata.and_then(field);

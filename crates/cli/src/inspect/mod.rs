@@ -19,7 +19,7 @@ use wavelift_codeobject::container::{self, Image, Location};
 use wavelift_codeobject::{CodeObject, Metadata};
 use wavelift_isa::TargetId;
 
-use kernel::KernelReport;
+use kernel::{KernelReport, Names};
 use loading::{Loading, Verdict};
 
 const EXAMPLES: &str = "\
@@ -91,11 +91,11 @@ impl Inspect {
             if self.json { Box::new(json::Json::start(out, &self)?) } else { Box::new(text::Text::new(out, &self)) };
         let mut totals = BTreeMap::new();
         let mut loading = self.gpu.map(|gpu| Loading::new(gpu.with_gpu_defaults()));
-        let mut indices = 0..;
+        let (mut indices, mut names) = (0.., Names::default());
         let scanned = open(&self.file).and_then(|file| {
             container::scan(file, |image| {
                 let index = indices.next().unwrap_or_default();
-                self.show(index, image, &mut *printer, &mut totals, loading.as_mut())
+                self.show(index, image, &mut *printer, &mut totals, &mut names, loading.as_mut())
             })
         });
         if let Err(error) = scanned {
@@ -113,6 +113,7 @@ impl Inspect {
         image: &mut Image,
         printer: &mut dyn Printer,
         totals: &mut BTreeMap<String, Total>,
+        names: &mut Names,
         mut loading: Option<&mut Loading>,
     ) -> anyhow::Result<()> {
         let label = image.labelled_target().map(|target| target.to_string());
@@ -134,8 +135,9 @@ impl Inspect {
             return Ok(());
         }
 
-        let (kernels, missing_kernels) =
-            code.map(|(object, metadata)| kernel::list(object, metadata, self.kernel.as_ref())).unwrap_or_default();
+        let (kernels, missing_kernels) = code
+            .map(|(object, metadata)| kernel::list(object, metadata, self.kernel.as_ref(), names))
+            .unwrap_or_default();
         if self.kernel.is_some() && kernels.is_empty() && missing_kernels.is_empty() {
             return Ok(());
         }

@@ -1,6 +1,6 @@
 //! `inspect`'s output for people.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::io::{self, Write};
 
 use wavelift_codeobject::descriptor::FIELDS;
@@ -16,11 +16,15 @@ const LINE_WIDTH: usize = 120;
 pub struct Text<'a> {
     out: &'a mut dyn Write,
     options: &'a Inspect,
+    /// The text of each descriptor word in this image. Kernels repeat them, and formatting is most of the work.
+    words: HashMap<(&'static str, u32), Vec<u8>>,
+    /// The last argument list and its text, for the same reason.
+    arguments: (Vec<Argument>, Vec<u8>),
 }
 
 impl<'a> Text<'a> {
     pub fn new(out: &'a mut dyn Write, options: &'a Inspect) -> Self {
-        Self { out, options }
+        Self { out, options, words: HashMap::new(), arguments: Default::default() }
     }
 
     fn kernel_table(&mut self, kernels: &[KernelReport]) -> io::Result<()> {
@@ -34,7 +38,7 @@ impl<'a> Text<'a> {
                 scratch(descriptor),
                 descriptor.wave_size().to_string(),
                 format!("{}/{}", report.occupancy.waves, report.occupancy.most),
-                report.demangled.clone(),
+                report.demangled.to_string(),
             ]
         };
         let header = ["VGPRS", "AGPRS", "SGPRS", "LDS", "SCRATCH", "WAVE", "OCCUPANCY", "KERNEL"];
@@ -65,12 +69,16 @@ impl<'a> Text<'a> {
             ("kernarg_size", descriptor.kernarg_size.into()),
             ("kernel_code_entry_byte_offset", descriptor.kernel_code_entry_byte_offset),
         ];
-        self.pairs(6, members)?;
+        write_pairs(self.out, 6, members)?;
         for fields in FIELDS.chunk_by(|a, b| a.word == b.word) {
-            let word = fields[0].word;
-            writeln!(self.out, "      {} {:#010x}", word.name(), descriptor.word(word))?;
-            let fields = fields.iter().filter(|field| field.applies_to(target));
-            self.pairs(8, fields.map(|&field| (field.name, descriptor.get(field))))?;
+            let (name, value) = (fields[0].word.name(), descriptor.word(fields[0].word));
+            let text = self.words.entry((name, value)).or_default();
+            if text.is_empty() {
+                writeln!(text, "      {name} {value:#010x}")?;
+                let fields = fields.iter().filter(|field| field.applies_to(target));
+                write_pairs(text, 8, fields.map(|&field| (field.name, descriptor.get(field))))?;
+            }
+            self.out.write_all(text)?;
         }
         Ok(())
     }
@@ -79,31 +87,20 @@ impl<'a> Text<'a> {
         writeln!(self.out, "    metadata")?;
         let tree = metadata.properties(object.dialect());
         let properties = tree.iter().map(|(key, value)| (key.as_str().unwrap_or("?").trim_start_matches('.'), value));
-        self.pairs(6, properties.filter(|(key, _)| !matches!(*key, "name" | "symbol" | "Name" | "SymbolName")))?;
+        write_pairs(
+            self.out,
+            6,
+            properties.filter(|(key, _)| !matches!(*key, "name" | "symbol" | "Name" | "SymbolName")),
+        )?;
         if metadata.args().is_empty() {
             return Ok(());
         }
         let header = ["OFFSET", "SIZE", "VALUE KIND", "VALUE TYPE", "ADDRESS SPACE", "ACCESS", "DECLARED AS"];
-        write_table(self.out, 6, header, metadata.args().iter().map(argument))
-    }
-
-    /// Writes `name=value` for each pair, as many to a line as fit.
-    fn pairs<'p, V: std::fmt::Display>(
-        &mut self,
-        indent: usize,
-        pairs: impl IntoIterator<Item = (&'p str, V)>,
-    ) -> io::Result<()> {
-        use std::fmt::Write;
-        let mut line = String::with_capacity(2 * LINE_WIDTH);
-        for (name, value) in pairs {
-            let start = line.len();
-            write!(line, " {name}={value}").map_err(io::Error::other)?;
-            if start > 0 && indent + line.len() > LINE_WIDTH {
-                writeln!(self.out, "{:indent$}{}", "", Printable(&line[1..start]))?;
-                line.drain(..start);
-            }
+        if self.arguments.0 != metadata.args() {
+            self.arguments = (metadata.args().to_vec(), Vec::new());
+            write_table(&mut self.arguments.1, 6, header, metadata.args().iter().map(argument))?;
         }
-        if line.is_empty() { Ok(()) } else { writeln!(self.out, "{:indent$}{}", "", Printable(&line[1..])) }
+        self.out.write_all(&self.arguments.1)
     }
 
     fn remarks(&mut self, report: &KernelReport, object: &CodeObject) -> io::Result<()> {
@@ -123,6 +120,7 @@ impl<'a> Text<'a> {
 
 impl Printer for Text<'_> {
     fn image(&mut self, image: &ImageReport) -> io::Result<()> {
+        self.words.clear();
         write!(self.out, "image {}: {}, {}", image.index, image.target, image.format)?;
         if let Some((object, _)) = image.code {
             write!(self.out, " v{}{}", object.version(), if object.is_linked() { "" } else { " (not linked)" })?;
@@ -171,6 +169,25 @@ impl Printer for Text<'_> {
     fn fail(&mut self, _: &anyhow::Error) -> io::Result<()> {
         Ok(())
     }
+}
+
+/// Writes `name=value` for each pair, as many to a line as fit.
+fn write_pairs<'p, V: std::fmt::Display>(
+    out: &mut dyn Write,
+    indent: usize,
+    pairs: impl IntoIterator<Item = (&'p str, V)>,
+) -> io::Result<()> {
+    use std::fmt::Write as _;
+    let mut line = String::with_capacity(2 * LINE_WIDTH);
+    for (name, value) in pairs {
+        let start = line.len();
+        write!(line, " {name}={value}").map_err(io::Error::other)?;
+        if start > 0 && indent + line.len() > LINE_WIDTH {
+            writeln!(out, "{:indent$}{}", "", Printable(&line[1..start]))?;
+            line.drain(..start);
+        }
+    }
+    if line.is_empty() { Ok(()) } else { writeln!(out, "{:indent$}{}", "", Printable(&line[1..])) }
 }
 
 /// The fixed size, and a plus sign if a dynamic stack comes on top.
