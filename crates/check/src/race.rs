@@ -12,10 +12,12 @@ use crate::instrument::Site;
 pub(crate) const MOST_WAVES: usize = 32;
 /// Reads are only noted, until a write makes them matter or there are this many.
 const MOST_DEFERRED: usize = 1024;
+/// A write looks through this many at most, so that its cost is bounded.
+const MOST_PASSED_OVER: usize = 64;
 const RECENT_WRITES: usize = 64;
 
 /// An access. The default is none.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Stamp(u64);
 
 impl Stamp {
@@ -50,6 +52,7 @@ struct Read {
     bytes: u8,
     mask: u64,
     addresses: [u32; 64],
+    extent: Range<u32>,
 }
 
 /// An earlier access that a lane's own conflicts with.
@@ -178,20 +181,28 @@ impl Races {
         for lane in lanes_of(mask) {
             let address = addresses[lane % 64];
             if std::mem::replace(&mut previous, address) != address {
-                cells[address as usize >> shift..][..usize::from(bytes) >> shift]
-                    .iter_mut()
-                    .for_each(|cell| visit(lane, cell));
+                for cell in &mut cells[address as usize >> shift..][..usize::from(bytes) >> shift] {
+                    visit(lane, cell);
+                }
             }
         }
     }
 
-    fn record_reads(&mut self) {
-        for Read { stamp, bytes, mask, addresses } in &self.deferred {
+    /// Enters the deferred reads that are `wanted` in the cells.
+    fn record_reads(&mut self, wanted: impl Fn(&Read) -> bool) {
+        let mut index = 0;
+        while let Some(read @ Read { stamp, bytes, mask, addresses, .. }) = self.deferred.get(index) {
+            if !wanted(read) {
+                index += 1;
+                continue;
+            }
             Self::each_cell(&mut self.cells, self.by_byte, (*mask, addresses, *bytes), |_, cell| {
-                cell.reads = [*stamp, cell.reads[usize::from(cell.reads[0].wave() == stamp.wave())]];
+                let [last, other] = cell.reads;
+                let (newer, older) = (last.max(*stamp), last.min(*stamp));
+                cell.reads = [newer, if last.wave() == stamp.wave() { other } else { other.max(older) }];
             });
+            self.deferred.swap_remove(index);
         }
-        self.deferred.clear();
     }
 
     /// Records an access, and gives a conflict if it has one. `is_unchanged` says whether a lane stores what is there.
@@ -219,8 +230,7 @@ impl Races {
             |other: Stamp| site_of(other.probe()).is_some_and(|other| other.touch != Touch::Atomic && !other.acquires);
 
         if site.touch == Touch::Read {
-            let meets_writes =
-                self.writers & !(1 << wave) != 0 && extent.start < self.written.end && self.written.start < extent.end;
+            let meets_writes = self.writers & !(1 << wave) != 0 && overlap(extent, &self.written);
             if meets_writes || self.has_unfinished || access.direct_loads_in_flight != 0 {
                 let own_in_flight = [u64::MAX, self.waves[wave].oldest_in_flight(1, access.direct_loads_in_flight)];
                 let may_be_unfinished = self.has_unfinished || access.direct_loads_in_flight != 0;
@@ -246,9 +256,15 @@ impl Races {
                 self.synchronise(site, wave);
             } else {
                 if self.deferred.len() == MOST_DEFERRED {
-                    self.record_reads();
+                    self.record_reads(|_| true);
                 }
-                self.deferred.push(Read { stamp, bytes: site.bytes, mask, addresses: *addresses });
+                self.deferred.push(Read {
+                    stamp,
+                    bytes: site.bytes,
+                    mask,
+                    addresses: *addresses,
+                    extent: extent.clone(),
+                });
             }
             return conflict;
         }
@@ -257,7 +273,8 @@ impl Races {
         if is_atomic {
             self.synchronise(site, wave);
         } else {
-            self.record_reads();
+            let is_crowded = self.deferred.len() > MOST_PASSED_OVER;
+            self.record_reads(|read| is_crowded || read.stamp.wave() != wave && overlap(&read.extent, extent));
         }
         let seen = &self.waves[wave].seen;
         Self::each_cell(&mut self.cells, self.by_byte, lanes, |lane, cell| {
@@ -293,4 +310,8 @@ impl Races {
         times[*total % RECENT_WRITES] = self.now + 1;
         *total += 1;
     }
+}
+
+fn overlap(a: &Range<u32>, b: &Range<u32>) -> bool {
+    a.start < b.end && b.start < a.end
 }

@@ -208,3 +208,43 @@ fn compare(b: &mut Append<'_>, predicate: Predicate, values: [Value; 2], shadows
     });
     b.xor(high, low)
 }
+
+#[cfg(test)]
+mod tests {
+    use wavelift_ir::{Block, Function, eval};
+
+    use super::*;
+
+    fn evaluate(f: &Function, value: Value) -> u64 {
+        let args = &f[value].args;
+        let bits = || std::array::from_fn(|index| args.get(index).map_or(0, |&arg| evaluate(f, arg)));
+        f.as_constant(value).unwrap_or_else(|| eval::elementwise(f[value].op, f[args[0]].ty, bits()).unwrap())
+    }
+
+    #[test]
+    fn exact_rules_mark_just_the_bits_that_undefined_bits_can_change() {
+        let mut random = fastrand::Rng::with_seed(8);
+        let integers = [IntOp::And, IntOp::Or, IntOp::Xor, IntOp::Shl, IntOp::LShr, IntOp::AShr].map(Op::Int);
+        let predicates = [Predicate::Eq, Predicate::Ne, Predicate::ULt, Predicate::ULe, Predicate::SLt, Predicate::SLe];
+        for op in integers.into_iter().chain(predicates.map(Op::Compare)).cycle().take(12_000) {
+            let mut few_bits = || (0..3).fold(0, |bits, _| bits | 1u32 << [0, 1, 9, 30, 31][random.usize(..5)]);
+            let (values, undefined) = ([few_bits(), few_bits()], few_bits());
+            let side = usize::from(random.bool() && !matches!(op, Op::Int(IntOp::Shl | IntOp::LShr | IntOp::AShr)));
+            let outcome = |garbage: u32| {
+                let mut args = [values[0].into(), values[1].into(), 0];
+                args[side] ^= u64::from(garbage);
+                eval::elementwise(op, Type::B32, args).unwrap()
+            };
+            let subsets = std::iter::successors(Some(undefined), |&subset| Some(subset.checked_sub(1)? & undefined));
+            let changeable = subsets.fold(0, |bits, garbage| bits | outcome(garbage) ^ outcome(0));
+
+            let b = &mut Append { function: &mut Function::new(32), block: Block::ENTRY, pc: 0 };
+            let (args, mut shadows) = (values.map(|bits| b.b32(bits)), [Clean; 2]);
+            shadows[side] = Bits(b.b32(undefined));
+            let value = b.emit(op, &args);
+            let ty = b.function[value].ty;
+            let marked = propagate(b, value, &shadows).bits(b, ty);
+            assert_eq!(evaluate(b.function, marked), changeable, "{op:?} {values:x?}, side {side} {undefined:x}");
+        }
+    }
+}

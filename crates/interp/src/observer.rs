@@ -67,14 +67,39 @@ impl Rows<'_> {
         Words(self.row(arg, Type::B32))
     }
 
-    /// Copies a `B32` or `B64` argument into the wave's lanes of `into`.
+    /// A copy of a `B32` or `B64` argument. What it has beyond the wave means nothing.
     #[inline(always)]
-    pub fn read(&self, arg: usize, into: &mut [u64; 64]) {
-        match self.detail.args[arg] {
+    pub fn read(&self, arg: usize) -> [u64; 64] {
+        let (operand, mut all) = (self.detail.args[arg], [0; 64]);
+        match operand.ty {
             // SAFETY: the frame holds the operand.
-            operand if operand.uniform => *into = [unsafe { operand.get(self.frame, 0) }; 64],
-            operand if operand.ty == Type::B64 => into[..self.wave_size].copy_from_slice(self.row(arg, Type::B64)),
-            _ => into.iter_mut().zip(self.row::<u32>(arg, Type::B32)).for_each(|(to, &from)| *to = from.into()),
+            _ if operand.uniform => all = [unsafe { operand.get(self.frame, 0) }; 64],
+            Type::B64 => self.convert(arg, Type::B64, &mut all, |bits: u64| bits),
+            _ => self.convert(arg, Type::B32, &mut all, |bits: u32| bits.into()),
+        }
+        all
+    }
+
+    /// As [`Rows::read`], but only the low 32 bits.
+    #[inline(always)]
+    pub fn read_low(&self, arg: usize) -> [u32; 64] {
+        let (operand, mut all) = (self.detail.args[arg], [0; 64]);
+        match operand.ty {
+            // SAFETY: the frame holds the operand.
+            _ if operand.uniform => all = [unsafe { operand.get(self.frame, 0) } as u32; 64],
+            Type::B64 => self.convert(arg, Type::B64, &mut all, |bits: u64| bits as u32),
+            _ => self.convert(arg, Type::B32, &mut all, |bits: u32| bits),
+        }
+        all
+    }
+
+    /// Works in halves, whose fixed size keeps the copy inline.
+    #[inline(always)]
+    fn convert<T: Copy, U>(&self, arg: usize, ty: Type, into: &mut [U; 64], convert: impl Fn(T) -> U) {
+        for (from, to) in self.row(arg, ty).as_chunks::<32>().0.iter().zip(into.as_chunks_mut::<32>().0) {
+            for lane in 0..32 {
+                to[lane] = convert(from[lane]);
+            }
         }
     }
 
@@ -99,7 +124,13 @@ impl Rows<'_> {
     /// Sets every result to zero.
     #[inline(always)]
     pub fn clear_results(&mut self) {
-        (0..self.detail.results.len()).for_each(|dword| self.result(dword).fill(0));
+        for dword in 0..self.detail.results.len() {
+            match self.result(dword).as_chunks_mut::<32>() {
+                ([], uniform) => uniform[..CHUNK].fill(0),
+                ([half], _) => *half = [0; 32],
+                (halves, _) => halves[..2].fill([0; 32]),
+            }
+        }
     }
 
     /// Gives all lanes the results of lane 0.

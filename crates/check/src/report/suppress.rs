@@ -41,3 +41,26 @@ impl Suppressions {
         rules.any(|(_, pattern)| names.iter().any(|name| pattern.is_match(name)))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::report::{Frame, Place};
+
+    #[test]
+    fn a_rule_matches_its_check_by_kernel_or_line() {
+        let frames = vec![Frame { file: Some("src/scan.hip".into()), line: Some(41), ..Frame::default() }];
+        let (kernel, places) = (Some("ns::scan(int*)".into()), vec![Place { frames, ..Place::default() }]);
+        let finding = Finding { kernel, places, ..Finding::new(Check::Race, "race", String::new()) };
+        let covers = |text: &str| text.parse::<Suppressions>().unwrap().covers(&finding);
+        assert!(covers("race:^ns::") && covers("# why\n\n * : scan\\.hip:41$"));
+        assert!(!covers("memory:^ns::") && !covers("race:scan\\.hip:4$") && !covers(""));
+    }
+
+    #[test]
+    fn a_bad_line_is_named() {
+        for text in ["\nrace", "\nraces:x", "\nrace:("] {
+            assert!(text.parse::<Suppressions>().unwrap_err().starts_with("line 2: "));
+        }
+    }
+}

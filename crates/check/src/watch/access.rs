@@ -75,6 +75,32 @@ unsafe fn move_shadows(site: &Site, rows: &mut Rows<'_>, mask: u64, record: impl
     }
 }
 
+/// As [`move_shadows`], for the first `lanes` lanes of a one-dword access, whose records follow each other.
+#[inline(always)]
+unsafe fn move_row(site: &Site, rows: &mut Rows<'_>, lanes: usize, record: *mut u32) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        if site.reads_shadow {
+            for (lane, shadow) in rows.result(0)[..lanes].iter_mut().enumerate() {
+                *shadow = !record.add(lane).read_unaligned();
+            }
+        } else if site.writes_shadow {
+            for (lane, shadow) in rows.read_low(SHADOW)[..lanes].iter().enumerate() {
+                record.add(lane).write_unaligned(!shadow);
+            }
+        }
+    }
+}
+
+/// The number of lanes, if they are the wave's first and touch one dword after another.
+#[inline(always)]
+fn dense_lanes<T: Copy + Into<u64>>(site: &Site, mask: u64, addresses: &[T; 64]) -> Option<usize> {
+    let lanes = mask.trailing_ones() as usize;
+    let follows = |all, pair: (&T, &T)| all & ((*pair.0).into().wrapping_add(4) == (*pair.1).into());
+    let is_row = site.bytes == 4 && lanes > 1 && lanes == mask.count_ones() as usize;
+    (is_row && addresses.iter().zip(&addresses[1..lanes]).fold(true, follows)).then_some(lanes)
+}
+
 /// Whether every bit of a record says "written".
 #[inline(always)]
 fn all_written(record: &[u8]) -> bool {
@@ -93,13 +119,14 @@ fn spread<T: Copy>(addresses: &mut [T; 64], mask: u64) {
 }
 
 impl Watcher<'_> {
+    /// A closure that is written here would have these features, and could not be inlined into library code.
+    #[target_feature(enable = "avx2,bmi1,bmi2,popcnt")]
     pub(super) fn access(&mut self, id: u32, site: &Site, rows: &mut Rows<'_>) {
-        // SAFETY: the interpreter runs only on hosts that have these.
-        unsafe { self.access_with_vectors(id, site, rows) }
+        self.any_space(id, site, rows);
     }
 
-    #[target_feature(enable = "avx2,bmi1,bmi2,popcnt")]
-    fn access_with_vectors(&mut self, id: u32, site: &Site, rows: &mut Rows<'_>) {
+    #[inline(always)]
+    fn any_space(&mut self, id: u32, site: &Site, rows: &mut Rows<'_>) {
         let (mut mask, wave) = (rows.mask(MASK), rows.wave());
         rows.clear_results();
         if let (Some(kind), true) = (site.lds_write, site.is_first && site.checks) {
@@ -117,31 +144,35 @@ impl Watcher<'_> {
         if is_shared {
             mask = 1;
         }
-        let mut addresses = [0; 64];
-        rows.read(ADDRESS, &mut addresses);
         if site.checks && site.touch == Touch::Atomic {
-            self.check_alignment(site, wave, mask, &addresses);
+            self.check_alignment(site, wave, mask, &rows.read(ADDRESS));
         }
-        let within = |aperture: u64| {
-            (0..64).map(|lane| u64::from(addresses[lane] >> 32 == aperture >> 32) << lane).sum::<u64>() & mask
-        };
-        let (local, private) = match site.space {
-            Space::Local => (mask, 0),
-            Space::Private => (0, mask),
-            Space::Flat => (within(LOCAL_APERTURE), within(PRIVATE_APERTURE)),
-            Space::Global | Space::Constant => (0, 0),
-        };
-        if local != 0 {
-            self.local(id, site, rows, local, addresses.map(|address| address as u32));
-        }
-        if private != 0 {
-            self.private(site, rows, private, addresses.map(|address| address as u32));
-        }
-        if mask != local | private {
-            self.global(id, site, rows, mask & !(local | private), &mut addresses);
+        match site.space {
+            Space::Local => self.local(id, site, rows, mask, rows.read_low(ADDRESS)),
+            Space::Private => self.private(site, rows, mask, rows.read_low(ADDRESS)),
+            Space::Global | Space::Constant => self.global(id, site, rows, mask, &mut rows.read(ADDRESS)),
+            Space::Flat => self.flat(id, site, rows, mask),
         }
         if is_shared {
             rows.spread_results();
+        }
+    }
+
+    #[inline(always)]
+    fn flat(&mut self, id: u32, site: &Site, rows: &mut Rows<'_>, mask: u64) {
+        let mut addresses = rows.read(ADDRESS);
+        let within = |aperture: u64| {
+            (0..64).map(|lane| u64::from(addresses[lane] >> 32 == aperture >> 32) << lane).sum::<u64>() & mask
+        };
+        let (local, private) = (within(LOCAL_APERTURE), within(PRIVATE_APERTURE));
+        if local != 0 {
+            self.local(id, site, rows, local, rows.read_low(ADDRESS));
+        }
+        if private != 0 {
+            self.private(site, rows, private, rows.read_low(ADDRESS));
+        }
+        if mask != local | private {
+            self.global(id, site, rows, mask & !(local | private), &mut addresses);
         }
     }
 
@@ -208,7 +239,12 @@ impl Watcher<'_> {
             if site.writes_shadow || used.len() > 64 * usize::from(site.bytes) * 4 || !all_written(&record[used]) {
                 let start = record.as_mut_ptr();
                 // SAFETY: the record has the size of LDS, within which the lanes of the mask stay.
-                unsafe { move_shadows(site, rows, mask, |lane| start.add(addresses[lane % 64] as usize)) };
+                unsafe {
+                    match dense_lanes(site, mask, &addresses) {
+                        Some(lanes) => move_row(site, rows, lanes, start.add(addresses[0] as usize).cast()),
+                        None => move_shadows(site, rows, mask, |lane| start.add(addresses[lane % 64] as usize)),
+                    }
+                }
             }
         }
         if !site.checks {
@@ -300,7 +336,12 @@ impl Watcher<'_> {
             if let Some(distance) = block.shadow_distance() {
                 // SAFETY: the block's record has its size, within which these lanes stay.
                 unsafe {
-                    move_shadows(site, rows, inside, |lane| addresses[lane % 64].wrapping_add(distance) as *mut u8)
+                    match dense_lanes(site, inside, addresses) {
+                        Some(lanes) => move_row(site, rows, lanes, addresses[0].wrapping_add(distance) as *mut u32),
+                        None => move_shadows(site, rows, inside, |lane| {
+                            addresses[lane % 64].wrapping_add(distance) as *mut u8
+                        }),
+                    }
                 };
             }
             if site.checks && self.plan.checker.wants(Check::GlobalRace) {

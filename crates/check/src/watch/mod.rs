@@ -137,7 +137,8 @@ impl Observer for Watcher<'_> {
                     _ => self.step(id, index, offsets),
                 }
             }
-            Probe::Access(site) => self.access(id, site, rows),
+            // SAFETY: the interpreter runs only on hosts that have AVX2 and BMI2.
+            Probe::Access(site) => unsafe { self.access(id, site, rows) },
             &Probe::Decision(what, pc) => self.decide(what, pc, index, rows.mask(0)),
             Probe::Barrier => {
                 self.watch.waves[index].activity = Activity::AtBarrier;
