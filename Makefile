@@ -67,7 +67,7 @@ random-kernels: build
 test-hip: build
 	scripts/rocm-sandbox install $(SANDBOX) $(ROCM)
 	$(IN_SANDBOX) WAVELIFT_TEST_GPUS=$(or $(WAVELIFT_TEST_GPUS),gfx90a$(COMMA)gfx1100) \
-		cargo test -p wavelift-e2e --test hip -- $(ARGS)
+		WAVELIFT_TEST_HIPCC_FLAGS=-lhiprtc cargo test -p wavelift-e2e --test hip -- $(ARGS)
 
 conformance: build
 	scripts/rocm-sandbox install $(SANDBOX) $(ROCM) $$($(CONFORMANCE) --packages)

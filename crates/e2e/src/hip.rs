@@ -37,7 +37,6 @@ impl Program {
         hipcc.arg("-std=c++17").args(flags).args(gpus.iter().map(|gpu| format!("--offload-arch={gpu}")));
         hipcc.args(variable("WAVELIFT_TEST_HIPCC_FLAGS").unwrap_or_default().split_whitespace());
         let inputs = [source(&format!("hip/{name}.hip")), source("hip/testing.h")];
-        // Since HIP 5.3, hiprtc is a library of its own, which is found at run time.
         Self { path: compile_once(hipcc, &inputs, &["-pthread", "-lhsa-runtime64"]) }
     }
 

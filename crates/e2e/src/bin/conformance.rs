@@ -76,7 +76,8 @@ struct Run<'a> {
 impl Run<'_> {
     fn command(&self, program: &str) -> Command {
         let mut command = self.options.tier.unlimited_command(self.gpu);
-        command.arg(program).args(self.suite.arguments);
+        // By default rocBLAS prints nothing for a case that passes.
+        command.arg(program).args(self.suite.arguments).env("GTEST_LISTENER", "PASS_LINE_IN_LOG");
         command
     }
 

@@ -61,7 +61,7 @@ impl Suite {
     /// The paths of the installed programs.
     pub fn programs(&self) -> Vec<String> {
         let mut find = wrapped("find");
-        find.arg(format!("/usr/libexec/rocm/{}", self.package));
+        find.arg(format!("/usr/libexec/rocm/{}", self.package.trim_end_matches("-validate")));
         find.args(["-type", "f", "-executable", "-name", self.programs]);
         let mut programs: Vec<_> = Outcome::of(&mut find).succeeded().stdout.lines().map(str::to_owned).collect();
         programs.sort();
