@@ -5,6 +5,7 @@ mod instruction;
 mod operand;
 mod operation;
 mod print;
+pub mod resource;
 mod symbols;
 mod table;
 mod target;

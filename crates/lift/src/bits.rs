@@ -1,7 +1,7 @@
 //! Bit fields, and other small things that many instructions emit.
 
 use smallvec::{SmallVec, smallvec};
-use wavelift_ir::{Build, Input, IntOp, Op, Service, Type, Value};
+use wavelift_ir::{Build, Input, IntOp, Op, Predicate, Service, Type, Value};
 
 use crate::lifter::{Lifter, Result};
 
@@ -34,6 +34,39 @@ impl Lifter<'_> {
             let shifted = self.int_imm(IntOp::Shl, value, offset.into());
             self.or(others, shifted)
         })
+    }
+
+    /// Whether a field of a `B32` is not zero.
+    pub fn is_set(&mut self, value: Value, offset: u32, width: u32) -> Value {
+        let bits = self.field(value, offset, width);
+        self.compare_imm(Predicate::Ne, bits, 0)
+    }
+
+    /// Whether a number below 32 is one of these.
+    pub fn is_one_of(&mut self, number: Value, members: impl IntoIterator<Item = u32>) -> Value {
+        let set = self.b32(members.into_iter().map(|member| 1 << member).sum());
+        let shifted = self.lshr(set, number);
+        self.is_set(shifted, 0, 1)
+    }
+
+    /// The value at an index, or the last if the index is past the end.
+    pub fn pick(&mut self, index: Value, values: &[Value]) -> Value {
+        let (&last, earlier) = values.split_last().expect("there is a value");
+        earlier.iter().enumerate().rev().fold(last, |others, (position, &value)| {
+            let chosen = self.compare_imm(Predicate::Eq, index, position as u64);
+            self.select(chosen, value, others)
+        })
+    }
+
+    /// A signed integer, brought within bounds.
+    pub fn clamp(&mut self, value: Value, least: Value, greatest: Value) -> Value {
+        let raised = self.int(IntOp::SMax, value, least);
+        self.int(IntOp::SMin, raised, greatest)
+    }
+
+    /// Some dwords, and then zeros.
+    pub fn padded<const N: usize>(&mut self, dwords: &[Value]) -> [Value; N] {
+        std::array::from_fn(|index| dwords.get(index).copied().unwrap_or_else(|| self.b32(0)))
     }
 
     /// The dwords of a `B32` or `B64`.

@@ -19,7 +19,7 @@ pub(crate) fn lift(l: &mut Lifter, inst: &Instruction) -> Result {
         Unit::Vector if l.mode.indexed != 0 => lift_indexed(l, inst),
         Unit::Vector => valu::lift(l, inst),
         Unit::Matrix => crate::matrix::lift(l, inst),
-        Unit::Image => Err(Unsupported("images are not supported")),
+        Unit::Image => crate::image::lift(l, inst),
         Unit::Graphics => Err(Unsupported("it is for graphics")),
     }
 }

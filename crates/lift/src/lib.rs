@@ -4,6 +4,7 @@ mod bits;
 mod entry;
 mod flow;
 mod fold;
+mod image;
 mod instruction;
 mod lifter;
 mod masks;
@@ -12,11 +13,14 @@ mod memory;
 mod mode;
 mod registers;
 mod scalar;
+mod texel;
 mod valu;
 
 use wavelift_codeobject::{CodeObject, Feature, KernelDescriptor};
 use wavelift_ir::Function;
 use wavelift_isa::{Target, WaveSize};
+
+pub use crate::texel::recode_texels;
 
 /// A kernel, and the code around it. Offsets count from the start of the image.
 #[derive(Clone, Copy, Debug)]

@@ -1,7 +1,7 @@
 //! The state in which instructions are lifted.
 
-use wavelift_ir::{Block, Build, Function, Mark, Op, Terminator, Value};
-use wavelift_isa::{Target, WaveSize};
+use wavelift_ir::{Block, Build, Function, Mark, Op, Stop, Terminator, Value};
+use wavelift_isa::{Instruction, Target, WaveSize};
 
 use crate::Kernel;
 use crate::fold::fold;
@@ -72,6 +72,54 @@ impl<'a> Lifter<'a> {
         phis.into_iter().zip(next).for_each(|(phi, value)| self.function[phi].args.push(value));
         self.block = after;
         Ok(next)
+    }
+
+    /// As [`Self::repeat`], for a body that cannot be refused.
+    pub fn iterate<const N: usize>(
+        &mut self,
+        first: [Value; N],
+        body: impl FnOnce(&mut Self, [Value; N]) -> (Value, [Value; N]),
+    ) -> [Value; N] {
+        self.repeat(first, |l, state| Ok(body(l, state))).expect("the body gives no error")
+    }
+
+    /// Emits a branch on a uniform `Bool` inside one instruction, and gives the values of the side that ran. Neither
+    /// writes a register.
+    pub fn branch<const N: usize>(
+        &mut self,
+        condition: Value,
+        if_true: impl FnOnce(&mut Self) -> [Value; N],
+        if_false: impl FnOnce(&mut Self) -> [Value; N],
+    ) -> [Value; N] {
+        if let Some(holds) = self.as_constant(condition) {
+            return if holds != 0 { if_true(self) } else { if_false(self) };
+        }
+        let [first, second, after] = [(); 3].map(|()| self.function.add_block());
+        self.function.terminate(self.block, Terminator::Branch(condition, [first, second]));
+        self.block = first;
+        let a = if_true(self);
+        self.function.terminate(self.block, Terminator::Jump(after));
+        self.block = second;
+        let b = if_false(self);
+        self.function.terminate(self.block, Terminator::Jump(after));
+        self.block = after;
+        std::array::from_fn(|i| if a[i] == b[i] { a[i] } else { self.emit(Op::Phi, &[a[i], b[i]]) })
+    }
+
+    /// Refuses an instruction at run time, for the first reason whose uniform `Bool` holds, if any lane is active.
+    pub fn refuse_if(&mut self, inst: &Instruction, reasons: &[(Value, &str)]) {
+        let any_holds = reasons.iter().fold(self.bool(false), |others, &(holds, _)| self.or(others, holds));
+        let refuse = |l: &mut Self| {
+            let is_active = l.any(l.exec());
+            for &(holds, reason) in reasons {
+                let (stops, blocks) = (l.and(holds, is_active), [(); 2].map(|()| l.function.add_block()));
+                l.function.terminate(l.block, Terminator::Branch(stops, blocks));
+                l.function.terminate(blocks[0], Terminator::Stop(Stop::Unsupported(format!("{inst} ({reason})")), l.pc));
+                l.block = blocks[1];
+            }
+            []
+        };
+        self.branch(any_holds, refuse, |_| []);
     }
 }
 

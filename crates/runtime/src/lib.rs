@@ -7,6 +7,7 @@ pub mod clock;
 mod error;
 mod events;
 mod handles;
+mod image;
 mod loader;
 mod memory;
 mod monitor;
@@ -26,6 +27,7 @@ mod sync {
 pub use error::{Error, Result, Status, report};
 pub use events::{MemoryFault, QueueError};
 pub use handles::HandleTable;
+pub use image::{Addressing, ChannelOrder, ChannelType, Geometry, IMAGE_ALIGNMENT, Image, ImageFormat, ImagePlan, ImageShape, Images, Region, Sampler};
 pub use loader::{
     CodeFile, CodeSource, Executable, ExecutableOptions, LoadedObject, Loader, Storage, Symbol, SymbolInfo, SymbolKind,
 };

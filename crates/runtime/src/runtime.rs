@@ -10,7 +10,7 @@ use wavelift_cpu::CpuBackend;
 use crate::monitor::Monitor;
 use crate::reactor::{Reactor, Task};
 use crate::{
-    Agent, Condition, HandleTable, Loader, Memory, MemoryFault, Queue, QueueError, Result, Signal, Signals, Status,
+    Agent, Condition, HandleTable, Images, Loader, Memory, MemoryFault, Queue, QueueError, Result, Signal, Signals, Status,
     Topology, Transfer, clock, report,
 };
 
@@ -27,6 +27,8 @@ pub struct Runtime {
     pub memory: Arc<Memory>,
     /// The signals.
     pub signals: Arc<Signals>,
+    /// The images and samplers.
+    pub images: Images,
     /// The code.
     pub loader: Arc<Loader>,
     /// The queues, by address.
@@ -66,6 +68,7 @@ impl Runtime {
         let memory = Arc::new(Memory::new(backend, topology.clone()));
         let signals = Arc::new(Signals::new(memory.clone()));
         Ok(Self {
+            images: Images::new(memory.clone()),
             loader: Arc::new(Loader::new(memory.clone(), topology.clone())),
             queues: HandleTable::new(Status::InvalidQueue),
             monitor: Arc::default(),

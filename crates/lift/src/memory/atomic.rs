@@ -87,7 +87,7 @@ pub(super) fn update(
 }
 
 /// Does one atomic, and gives the old contents.
-fn apply(l: &mut Lifter, name: &str, ty: Type, at: Location, operands: &[Value]) -> Result<Value> {
+pub(crate) fn apply(l: &mut Lifter, name: &str, ty: Type, at: Location, operands: &[Value]) -> Result<Value> {
     let mask = at.lanes_for(l, 0, l.function[operands[0]].ty.bits() / 8);
     let old = match native(name, ty) {
         Some(op) => {

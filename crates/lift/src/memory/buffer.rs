@@ -33,8 +33,7 @@ impl Descriptor {
     }
 
     fn flag(&self, l: &mut Lifter, word: usize, offset: u32, width: u32) -> Value {
-        let bits = l.field(self.words[word], offset, width);
-        l.compare_imm(Predicate::Ne, bits, 0)
+        l.is_set(self.words[word], offset, width)
     }
 
     /// The bits of the second word that turn swizzling on.

@@ -9,7 +9,7 @@ use crate::lifter::{Lifter, Result};
 
 /// A buffer's range check: the bytes before `end`, counted from the access, are in range if `offset + end <= size`.
 #[derive(Clone, Copy)]
-pub(super) struct Bounds {
+pub(crate) struct Bounds {
     pub offset: Value,
     /// Uniform.
     pub size: Value,
@@ -23,7 +23,7 @@ pub(super) struct Bounds {
 
 /// Each lane's address.
 #[derive(Clone)]
-pub(super) struct Location {
+pub(crate) struct Location {
     pub space: Space,
     pub address: Value,
     /// The lanes that take part.

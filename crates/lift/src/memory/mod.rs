@@ -10,12 +10,13 @@ mod sync;
 use wavelift_ir::{Access, Build, Input, IntOp, Op, Scope, Service, Space, Value};
 use wavelift_isa::{self as isa, Architecture, Instruction, Memory, Operand, Register, Type};
 
+pub(crate) use self::atomic::apply as apply_atomic;
 pub(crate) use self::buffer::{SCRATCH_MARK, scratch_descriptor};
-use self::location::Location;
+pub(crate) use self::location::Location;
 use crate::bits::Dwords;
 use crate::lifter::{Lifter, Result, Unsupported};
 
-const MISSING: Unsupported = Unsupported("an operand is missing");
+pub(crate) const MISSING: Unsupported = Unsupported("an operand is missing");
 
 pub(crate) fn lift(l: &mut Lifter, inst: &Instruction) -> Result {
     let (stem, memory) = (inst.op.stem(), inst.memory().ok_or(MISSING)?);
@@ -78,7 +79,7 @@ pub(crate) fn load_constant(l: &mut Lifter, address: Value) -> Value {
 }
 
 /// Writes values to the destination's registers, in order.
-fn write_dwords(l: &mut Lifter, inst: &Instruction, values: &[Value]) -> Result {
+pub(crate) fn write_dwords(l: &mut Lifter, inst: &Instruction, values: &[Value]) -> Result {
     let dst = inst.dst.ok_or(MISSING)?.register;
     for (&value, skip) in values.iter().zip(0..dst.count) {
         l.write(dst.slice(skip, dst.count - skip), value);
@@ -86,7 +87,7 @@ fn write_dwords(l: &mut Lifter, inst: &Instruction, values: &[Value]) -> Result 
     Ok(())
 }
 
-fn read_dwords(l: &mut Lifter, register: Option<Register>) -> Result<Dwords> {
+pub(crate) fn read_dwords(l: &mut Lifter, register: Option<Register>) -> Result<Dwords> {
     Ok(register.ok_or(MISSING)?.dwords().map(|dword| l.read32(dword)).collect())
 }
 
@@ -100,7 +101,7 @@ fn read_soffset(l: &mut Lifter, memory: &Memory) -> Result<Value> {
 }
 
 /// Puts 16 loaded bits in half of a register.
-fn write_half(l: &mut Lifter, register: Register, high: bool, value: Value) {
+pub(crate) fn write_half(l: &mut Lifter, register: Register, high: bool, value: Value) {
     // With ECC, registers are only written whole.
     let old = if l.kernel.sramecc { l.b32(0) } else { l.read32(register) };
     let merged = l.with_field(old, if high { 16 } else { 0 }, 16, value);

@@ -29,7 +29,12 @@ impl Pitched {
             && (offset[2] + extent[2] <= 1
                 || (offset[1] + extent[1]).saturating_mul(self.row_pitch) <= self.slice_pitch);
         let address = self.at(offset).filter(|_| fits && self.address != 0).ok_or(Status::InvalidArgument)?;
-        Ok(Self { address: address & !ALIAS_BIT, ..self })
+        Ok(Self { address, ..self }.unaliased())
+    }
+
+    /// The same memory, by the name that the host uses.
+    pub(crate) fn unaliased(self) -> Self {
+        Self { address: self.address & !ALIAS_BIT, ..self }
     }
 
     fn at(self, [byte, row, slice]: [u64; 3]) -> Option<u64> {

@@ -6,6 +6,7 @@ mod ipc;
 mod lock;
 pub(crate) mod os;
 mod record;
+pub(crate) mod slab;
 mod svm;
 mod vmem;
 

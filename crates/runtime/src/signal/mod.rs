@@ -1,7 +1,6 @@
 //! Signals: 64-bit values that the host, queues and kernels change and wait for.
 
 mod registry;
-mod slab;
 mod waiting;
 
 use std::fs::File;
@@ -78,7 +77,7 @@ impl Condition {
 /// What keeps a signal's block in memory.
 enum Home {
     Slab {
-        _slot: slab::Slot,
+        _slot: crate::memory::slab::Slot,
     },
     /// A page that other processes can map, with the number of times that this one has yet to destroy the signal.
     Shared {
