@@ -95,6 +95,8 @@ pub enum Site {
 pub struct Layout {
     /// The size of [`Context::state`].
     pub state_bytes: usize,
+    /// The least [`Context::private_size`] that the kernel can run with.
+    pub private_size: u32,
     /// What each site does.
     pub sites: Vec<Site>,
     /// What [`Op::Matrix`] refers to.

@@ -15,6 +15,7 @@ use abi::{Module, Simd};
 pub fn translate(mut function: Function, shape: [u32; 3], simd: Simd) -> Module {
     function.group_shape = Some(shape);
     wavelift_opt::optimize(&mut function);
+    wavelift_opt::move_arrays(&mut function);
     wavelift_ir::expand::expand(&mut function, |_| false);
     wavelift_opt::simplify(&mut function);
     emit::emit(&plan::Plan::new(function, shape, simd))

@@ -31,7 +31,8 @@ struct Recovery<'a> {
 /// Returns whether anything changed.
 pub(crate) fn recover(f: &mut Function) -> bool {
     let values: Vec<Value> = f.blocks.iter().flat_map(|block| &block.insts).copied().collect();
-    let (mut from_ballot, mut replacements, blocks) = (from_ballot(f, &values), Replacements::new(f), f.defining_blocks());
+    let (mut from_ballot, mut replacements, blocks) =
+        (from_ballot(f, &values), Replacements::new(f), f.defining_blocks());
     // A mask that is searched for its first lane is needed as a number anyway.
     let searches = values.iter().filter(|&&value| matches!(f[value].op, Op::Bits(BitOp::Ctz | BitOp::Clz)));
     searches.for_each(|&search| from_ballot[f[search].args[0].index()] = false);

@@ -35,6 +35,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         let tidy_time = start.elapsed();
         function.group_shape = Some(shape);
         wavelift_opt::optimize(&mut function);
+        wavelift_opt::move_arrays(&mut function);
         let optimize_time = start.elapsed() - tidy_time;
         print!("; lifted {lifted} tidied {} optimized {}", count(&tidied, |_| true), count(&function, |_| true));
         print!(" tidy_us {} optimize_us {}", tidy_time.as_micros(), optimize_time.as_micros());

@@ -3,6 +3,7 @@
 //! Every pass is exact: for any function, not only what compilers emit, it changes no bit that reaches memory. Each
 //! takes close to linear time, or gives up when its budget is spent. `docs/ir.md` describes them.
 
+mod arrays;
 mod bits;
 mod flatten;
 mod floats;
@@ -41,4 +42,10 @@ pub fn optimize(function: &mut Function) {
 /// Local rewrites, value numbering and dead code removal.
 pub fn simplify(function: &mut Function) {
     Options::from_env().run(Pass::SIMPLIFY, function);
+}
+
+/// After [`optimize`]: moves arrays that are indexed in registers to private memory, where that is likely to be faster
+/// on a CPU. The back end must then give each lane at least [`Function::private_size`] bytes, which this raises.
+pub fn move_arrays(function: &mut Function) {
+    Options::from_env().run(Pass::MOVE_ARRAYS, function);
 }

@@ -5,7 +5,9 @@ use std::sync::LazyLock;
 use wavelift_ir::Function;
 
 use crate::simplify::{self, Effort};
-use crate::{bits, flatten, floats, hoist, idioms, induction, masks, merges, near, promote, spaces, tails, yields};
+use crate::{
+    arrays, bits, flatten, floats, hoist, idioms, induction, masks, merges, near, promote, spaces, tails, yields,
+};
 
 /// A pass, with the name by which it is switched off.
 #[derive(Clone, Copy, Debug)]
@@ -29,12 +31,14 @@ const HOIST: Pass = Pass { name: "hoist", run: hoist::run };
 const INDUCTION: Pass = Pass { name: "induction", run: induction::run };
 const NEAR: Pass = Pass { name: "near", run: near::run };
 const FLATTEN: Pass = Pass { name: "flatten", run: flatten::run };
+const ARRAYS: Pass = Pass { name: "arrays", run: arrays::run };
 const YIELDS: Pass = Pass { name: "yields", run: yields::run };
 
 impl Pass {
     /// Each pass, once.
     pub const ALL: &[Self] = &[
         SIMPLIFY, TAILS, PROMOTE, MASKS, MERGES, BITS, SPACES, IDIOMS, FLOATS, HOIST, INDUCTION, NEAR, FLATTEN, YIELDS,
+        ARRAYS,
     ];
     /// What [`tidy`](crate::tidy) runs.
     pub const TIDY: &[Self] = &[LIGHT_SIMPLIFY, YIELDS];
@@ -48,6 +52,8 @@ impl Pass {
         SIMPLIFY, IDIOMS, FLOATS, HOIST, INDUCTION,
         SIMPLIFY, NEAR, FLATTEN, SIMPLIFY, YIELDS,
     ];
+    /// What [`move_arrays`](crate::move_arrays) runs.
+    pub const MOVE_ARRAYS: &[Self] = &[ARRAYS];
     /// What [`simplify`](crate::simplify()) runs.
     pub const SIMPLIFY: &[Self] = &[SIMPLIFY];
 

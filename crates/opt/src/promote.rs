@@ -35,7 +35,7 @@ pub(crate) fn run(f: &mut Function) {
 }
 
 /// Whether a flat address can lead to private memory: only if the kernel has the aperture to make one from.
-fn escapes(f: &Function, values: &[Value]) -> bool {
+pub(crate) fn escapes(f: &Function, values: &[Value]) -> bool {
     let names_aperture = |&arg: &Value| match (f[arg].op, f[arg].ty) {
         (Op::Const(bits), Type::B32) => bits == PRIVATE_APERTURE >> 32,
         (Op::Const(bits), _) => bits.abs_diff(PRIVATE_APERTURE) >> 32 == 0,

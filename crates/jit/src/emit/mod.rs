@@ -89,7 +89,11 @@ pub fn emit(plan: &Plan) -> Module {
         plan,
         stopped: out.label(),
         out,
-        layout: Layout { matrices: plan.function.matrices.clone(), ..Layout::default() },
+        layout: Layout {
+            private_size: plan.function.private_size,
+            matrices: plan.function.matrices.clone(),
+            ..Layout::default()
+        },
         width: plan.geometry.width,
         context,
         wave: I32.of(0),

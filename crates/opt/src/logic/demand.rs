@@ -77,6 +77,10 @@ impl<'a> Demand<'a> {
         new != Some(old)
     }
 
+    pub fn of(&self, value: Value) -> Bdd {
+        self.lanes[value.index()]
+    }
+
     /// Forgets the atoms that come after a value. A block's phis all get their values at once.
     fn as_known_at(&self, logic: &mut Logic, value: Value, lanes: Bdd) -> Option<Bdd> {
         let after_phis = self.homes[value.index()].map_or(0, |home| logic.span(home).after_phis);

@@ -13,6 +13,8 @@ const SCALARS: usize = 6;
 const EXEC: usize = VECTORS + SCALARS;
 const FLAGS: usize = EXEC + 1;
 const SPILLS: usize = FLAGS + 2;
+const ARRAY: usize = SPILLS + 1;
+const ELEMENTS: usize = 12;
 
 pub const PRIVATE_SIZE: u32 = 32;
 /// The dwords of the input, and the rows of the output. A row has a dword for each work-item.
@@ -29,6 +31,8 @@ struct Generator {
     buffers: [Value; 2],
     is_sloppy: bool,
     crosses_lanes: bool,
+    /// An array that is indexed in registers, instead of private memory.
+    has_array: bool,
 }
 
 impl Build for Generator {
@@ -49,7 +53,8 @@ pub fn generate(seed: u64) -> Function {
     (f.private_size, f.group_shape) = (PRIVATE_SIZE, random.bool().then_some([GROUP_SIZE, 1, 1]));
     let (is_sloppy, crosses_lanes) = (random.u8(..3) == 0, random.u8(..3) == 0);
     let (state, buffers) = (Vec::new(), [Value(0); 2]);
-    let mut g = Generator { random, f, block: Block::ENTRY, state, buffers, is_sloppy, crosses_lanes };
+    let mut g =
+        Generator { random, f, block: Block::ENTRY, state, buffers, is_sloppy, crosses_lanes, has_array: false };
     let (all, kernarg, zero) = (g.bool(true), g.input(Input::Kernarg), g.b32(0));
     let arguments = g.emit(Op::Load(Access::plain(Space::Constant, 32)), &[all, kernarg]);
     let words: Vec<Value> = (0..8).map(|dword| g.extract(arguments, dword)).collect();
@@ -59,6 +64,10 @@ pub fn generate(seed: u64) -> Function {
     let hashed = g.int_imm(Mul, item, 0x9e37_79b9);
     g.state = [&[item, lane, hashed, zero, hashed, item], &words[4..], &[group, zero, live, words[4], words[5], zero]]
         .concat();
+    if g.random.u8(..4) == 0 {
+        g.has_array = true;
+        g.state.extend([zero, hashed, item].repeat(ELEMENTS / 3));
+    }
     let length = g.random.usize(3..12);
     g.statements(length, 0);
     for row in 0..VECTORS {
@@ -223,6 +232,7 @@ impl Generator {
         // A compiler changes no scalar in divergent code that it reads afterwards.
         let is_vector = self.random.u8(..4) != 0 || depth > 0 && !self.slips();
         match self.random.u8(..if depth < 3 { 22 } else { 15 }) {
+            2 | 3 | 6 | 11 if self.has_array => self.array_access(),
             0..4 => {
                 let value = self.expression(is_vector, Type::B32, 3);
                 self.write(is_vector, &[value]);
@@ -271,6 +281,27 @@ impl Generator {
             18 => self.uniform_if(depth),
             19 | 20 => self.divergent_loop(depth),
             _ => self.uniform_loop(depth),
+        }
+    }
+
+    fn array_access(&mut self) {
+        let (source, data, writes) = (self.vector(), self.vector(), self.random.bool());
+        let (index, first) = (self.int_imm(And, source, 15), if self.slips() { 2 } else { 0 });
+        let mut read = self.state[ARRAY];
+        for (number, register) in (0..).zip(ARRAY + first..ARRAY + ELEMENTS) {
+            let (is_chosen, old) = (self.compare_imm(Predicate::Eq, index, number), self.state[register]);
+            if writes {
+                let new = self.select(is_chosen, data, old);
+                self.state[register] = self.select(self.state[EXEC], new, old);
+            } else {
+                read = self.select(is_chosen, old, read);
+            }
+        }
+        let register = ARRAY + self.random.usize(..ELEMENTS);
+        match self.random.u8(..6) {
+            0 => self.state[register] = self.select(self.state[EXEC], data, self.state[register]),
+            1 => self.store(VECTORS, self.state[register]),
+            _ => self.store(VECTORS + register % 8, read),
         }
     }
 

@@ -12,7 +12,8 @@ fn output(functions: &[Function], seed: u64) -> Result<Vec<u8>, String> {
     let mut random = fastrand::Rng::with_seed(seed);
     let mut bytes = |count: usize| (0..count).map(|_| random.u8(..)).collect::<Vec<_>>();
     let (mut input, mut output) = (bytes(4 * INPUTS), bytes(4 * ROWS * GROUP_SIZE as usize));
-    let launch = Launch { scalars: bytes(16), private_size: PRIVATE_SIZE, ..Launch::linear(1, GROUP_SIZE) };
+    let launch =
+        Launch { scalars: bytes(16), private_size: functions[0].private_size, ..Launch::linear(1, GROUP_SIZE) };
     for function in functions {
         run(function, &launch, &mut [&mut input, &mut output]).map_err(|failure| format!("{failure:?}"))?;
     }
@@ -45,7 +46,7 @@ fn count(f: &Function, wanted: impl Fn(Op) -> bool) -> usize {
 fn passes_keep_every_bit() {
     let seeds = std::env::var("SEEDS").unwrap_or("0..300".into());
     let (first, end) = seeds.split_once("..").expect("FIRST..END");
-    let (options, mut sliced) = (Options { verify: true, ..Options::from_env().clone() }, 0);
+    let (options, mut sliced, mut moved) = (Options { verify: true, ..Options::from_env().clone() }, 0, 0);
     let seeds = first.parse().unwrap()..end.parse().unwrap();
     for seed in seeds.clone() {
         let original = generate(seed);
@@ -56,8 +57,9 @@ fn passes_keep_every_bit() {
             options.run(passes, &mut function);
             function
         };
-        for passes in [Pass::TIDY, Pass::OPTIMIZE] {
+        for passes in [Pass::TIDY, Pass::OPTIMIZE, &[Pass::OPTIMIZE, Pass::MOVE_ARRAYS, Pass::SIMPLIFY].concat()] {
             let function = after(passes);
+            moved += usize::from(function.private_size > PRIVATE_SIZE);
             if output(std::slice::from_ref(&function), seed) != expected {
                 let count = (1..).find(|&count| output(&[after(&passes[..count])], seed) != expected).unwrap();
                 let (before, wrong) = (after(&passes[..count - 1]), after(&passes[..count]));
@@ -75,6 +77,7 @@ fn passes_keep_every_bit() {
             }
         }
     }
+    assert!(moved >= seeds.clone().count() / 50, "only {moved} functions had an array moved");
     assert!(sliced >= seeds.count() / 10, "only {sliced} functions ran in slices");
 }
 
