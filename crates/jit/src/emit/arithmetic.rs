@@ -47,7 +47,7 @@ impl Emitter<'_> {
             Op::ZeroExtend => self.out.resize(a, I64),
             Op::SignExtend => self.out.cast("sext", a, I64),
             Op::Pack if lanes > 0 => {
-                let pairs = self.interleave(&args);
+                let pairs = self.out.interleave(&args);
                 self.out.reinterpret(&pairs, I64.by(lanes))
             }
             Op::Pack => {
@@ -101,12 +101,6 @@ impl Emitter<'_> {
         let (less, equal) = (self.mask_from(&less), self.mask_from(&equal));
         let tied = self.out.binary("and", &equal, extra);
         self.out.binary("or", &less, &tied)
-    }
-
-    /// Lane 0 of each vector, then lane 1 of each, and so on.
-    pub(super) fn interleave(&mut self, vectors: &[Reg]) -> Reg {
-        let (count, lanes) = (vectors.len() as i64, i64::from(vectors[0].ty.lanes));
-        self.out.pick(vectors, (0..count * lanes).map(|at| at % count * lanes + at / count))
     }
 
     pub(super) fn as_float(&mut self, bits: &Reg, format: Format) -> Reg {

@@ -7,6 +7,7 @@ mod locate;
 mod masks;
 mod memory;
 mod scheduler;
+mod shuffles;
 mod text;
 mod transfer;
 mod values;

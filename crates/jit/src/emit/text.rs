@@ -279,28 +279,6 @@ impl Text {
         }
     }
 
-    /// Picks elements from vectors of one type, which are numbered as if laid end to end.
-    pub fn pick(&mut self, sources: &[Reg], indices: impl IntoIterator<Item = i64>) -> Reg {
-        let (indices, ty) = (indices.into_iter().collect::<Vec<_>>(), sources[0].ty);
-        let poison = ty.named("poison");
-        match sources {
-            [only] if indices.iter().copied().eq(0..ty.lanes.into()) => only.clone(),
-            [a] | [a, _] => {
-                let (b, indices) = (sources.get(1).unwrap_or(&poison), I32.list(indices));
-                self.define(ty.elem.by(indices.ty.lanes), format_args!("shufflevector {a}, {b}, {indices}"))
-            }
-            _ => {
-                let pairs: Vec<_> = sources.chunks(2).map(|pair| self.pick(pair, 0..(2 * ty.lanes).into())).collect();
-                self.pick(&pairs, indices)
-            }
-        }
-    }
-
-    /// Lays vectors of one type end to end.
-    pub fn concatenate(&mut self, parts: &[Reg]) -> Reg {
-        self.pick(parts, 0..parts.len() as i64 * i64::from(parts[0].ty.lanes))
-    }
-
     /// `pointer + index * scale`. An index of 32 bits is signed; a vector of them gives a vector of pointers.
     pub fn element(&mut self, pointer: &Reg, index: &Reg, scale: i64) -> Reg {
         self.define(Elem::Ptr.by(index.ty.lanes), format_args!("getelementptr [{scale} x i8], {pointer}, {index}"))

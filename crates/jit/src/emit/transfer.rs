@@ -118,7 +118,7 @@ impl Emitter<'_> {
             return (0..transfer.elems_per_lane()).map(dword).collect();
         }
         let is_compact = span <= i64::from(self.width) * (2 * transfer.bytes).max(4);
-        if is_compact && offsets.iter().all(|offset| offset % size == 0) {
+        if is_compact && transfer.bytes < 16 && offsets.iter().all(|offset| offset % size == 0) {
             let start = self.out.offset(base, low);
             let whole = self.read(transfer, elem.by((span / size) as u32), &start);
             return self.split_dwords(transfer, &[whole], offsets.iter().map(|offset| (offset - low) / size));
@@ -130,6 +130,9 @@ impl Emitter<'_> {
         }
         if transfer.bytes <= 4 {
             chunks = vec![self.out.build(&chunks)];
+        } else if transfer.bytes > 8 {
+            let quads: Vec<_> = chunks.into_iter().map(|chunk| self.out.pick(&[chunk], 0..4)).collect();
+            return self.out.from_quads(&quads).into_iter().take(transfer.elems_per_lane() as usize).collect();
         }
         self.split_lanes(transfer, &chunks)
     }
@@ -193,10 +196,9 @@ impl Emitter<'_> {
                     (this.read(transfer, transfer.chunk(), pointer), this.slot(DATA, lane, transfer.bytes));
                 this.out.store(&chunk, &slot, Heap::Own);
             });
-            let all = transfer.elem().by(self.width * transfer.elems_per_lane() as u32);
-            let all = self.out.get(all, &self.memory.staging, DATA);
-            let all = self.out.define(all.ty, format_args!("freeze {all}"));
-            return self.split_lanes(transfer, &[all]);
+            let offsets: Vec<_> = (0..self.width.into()).map(|lane: i64| lane * transfer.bytes).collect();
+            let place = Place { base: self.out.offset(&self.memory.staging, DATA), lanes: Lanes::Fixed(offsets) };
+            return self.load(&Transfer { place, heap: Heap::Own, coherent: false, ..transfer.clone() });
         }
         let flags = transfer.mask.as_ref().map_or(I1.by(self.width).of(1), |mask| self.flags(mask));
         let (pointers, ty) =
@@ -226,7 +228,7 @@ impl Emitter<'_> {
             let dwords = self.vector(value);
             vectors.push(narrow(self, dwords));
         }
-        let by_lane = self.interleave(&vectors);
+        let by_lane = self.out.interleave(&vectors);
         let fixed = |this: &mut Self, transfer: &Transfer| {
             this.store_fixed(transfer, &by_lane);
             Vec::new()
@@ -338,8 +340,7 @@ impl Emitter<'_> {
                 this.out.store(&old, &slot, Heap::Own);
             }
         });
-        let results = self.out.get(ty, &self.memory.staging, RESULTS);
-        self.out.define(ty, format_args!("freeze {results}"))
+        self.out.get(ty, &self.memory.staging, RESULTS)
     }
 
     /// One lane's atomic. LDS has only one thread, and needs no lock.
