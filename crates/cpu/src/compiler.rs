@@ -154,7 +154,9 @@ impl Toolchain {
             let (mut function, key) = (kernel.function(), self.key(kernel, launch));
             launch.apply(&mut function);
             self.dump(kernel, launch, "ir", || function.to_string().into());
-            let module = wavelift_jit::translate(function, launch.shape, self.options.simd);
+            let module = wavelift_jit::translate(function, launch.shape, self.options.simd, |plan| {
+                self.dump(kernel, launch, "plan", || plan.to_string().into())
+            });
             self.dump(kernel, launch, "ll", || module.text.clone().into());
             let request = Request {
                 text: module.text,

@@ -7,16 +7,20 @@ pub mod abi;
 mod emit;
 mod plan;
 
+use std::fmt::Display;
+
 use wavelift_ir::Function;
 
 use abi::{Module, Simd};
 
 /// Optimises a freshly lifted kernel for workgroups of one shape, and lowers it.
-pub fn translate(mut function: Function, shape: [u32; 3], simd: Simd) -> Module {
+pub fn translate(mut function: Function, shape: [u32; 3], simd: Simd, show_plan: impl FnOnce(&dyn Display)) -> Module {
     function.group_shape = Some(shape);
     wavelift_opt::optimize(&mut function);
     wavelift_opt::move_arrays(&mut function);
     wavelift_ir::expand::expand(&mut function, |_| false);
     wavelift_opt::simplify(&mut function);
-    emit::emit(&plan::Plan::new(function, shape, simd))
+    let plan = plan::Plan::new(function, shape, simd);
+    show_plan(&plan);
+    emit::emit(&plan)
 }

@@ -72,7 +72,9 @@ impl Emitter<'_> {
     fn copies(&self, from: Block, to: Block) -> Vec<(Value, Value)> {
         let (function, edge) = (&self.plan.function, self.plan.function.edge_index(from, to));
         let phis = function.phis(to).iter().filter(|&&phi| self.plan.is_computed(phi));
-        phis.map(|&phi| (phi, function[phi].args[edge])).filter(|(phi, arg)| phi != arg).collect()
+        phis.map(|&phi| (phi, function[phi].args[edge]))
+            .filter(|&(phi, arg)| !self.plan.shares_home(phi, arg))
+            .collect()
     }
 
     fn needs_slices(&self, block: Block) -> bool {

@@ -12,16 +12,7 @@ impl Emitter<'_> {
     /// Emits an access, and defines its results.
     pub(super) fn access(&mut self, access: Value) {
         let inst = &self.plan.function[access];
-        let results = match inst.op {
-            _ if matches!(inst.op, Op::Load(_)) || self.plan.is_doomed(access) => self.checked_access(access),
-            // Whole slices are often idle, with addresses that would fail the test.
-            _ if let Some(mask) = self.partial_mask(access) => {
-                let (any, nothing) = (self.any(&mask), self.result_elems(access));
-                let nothing = |this: &mut Self| nothing.iter().map(|elem| elem.by(this.width).of(0)).collect();
-                self.choose(&any, Odds::Likely, |this| this.checked_access(access), nothing)
-            }
-            _ => self.checked_access(access),
-        };
+        let results = self.checked_access(access);
         if matches!(inst.op, Op::Atomic(..)) {
             self.define(access, results[0].clone());
         }
@@ -38,18 +29,44 @@ impl Emitter<'_> {
     }
 
     fn checked_access(&mut self, access: Value) -> Vec<Reg> {
-        let (address, site) = (Address::of(&self.plan.function, &self.plan.classes, access), self.site(access));
+        let (plan, op) = (self.plan, self.plan.function[access].op);
+        let (address, site) = (Address::of(&plan.function, &plan.classes, access), self.site(access));
         let slow = |this: &mut Self| this.interpreted_access(access, &address, site);
-        let is_rare = matches!(self.plan.function[access].op, Op::Atomic(op, space) if space == Space::Private || !is_native_atomic(op));
-        if is_rare || self.plan.is_doomed(access) {
+        if plan.is_doomed(access)
+            || matches!(op, Op::Atomic(op, space) if space == Space::Private || !is_native_atomic(op))
+        {
             return slow(self);
         }
-        match self.locate(access, &address, site) {
-            (place, None) => self.native_access(access, place),
-            (place, Some(valid)) => {
-                self.choose(&valid, Odds::AlmostSure, |this| this.native_access(access, place), slow)
-            }
+        if plan.is_remnant(access) {
+            return self.unless_idle(access, Odds::AlmostSure, slow);
         }
+        let tested = |this: &mut Self, slow: &dyn Fn(&mut Self) -> Vec<Reg>| match this.locate(access, &address, site) {
+            (place, None) => this.native_access(access, place),
+            (place, Some(valid)) => {
+                this.choose(&valid, Odds::AlmostSure, |this| this.native_access(access, place), slow)
+            }
+        };
+        // Whole slices are often idle, with addresses that fail the test. Only a plain load costs no more than asking.
+        if matches!(op, Op::Load(_))
+            && (op.space() == Some(Space::Local) || address.offsets(&plan.classes, self.width).is_some())
+        {
+            tested(self, &|this| this.unless_idle(access, Odds::Unknown, slow))
+        } else {
+            self.unless_idle(access, Odds::Unknown, |this| tested(this, &slow))
+        }
+    }
+
+    /// Skips `body` if no lane of the slice takes part in an access. The odds are those of that.
+    fn unless_idle(&mut self, access: Value, odds: Odds, body: impl FnOnce(&mut Self) -> Vec<Reg>) -> Vec<Reg> {
+        let mask = self.plan.function[access].args[0];
+        if self.plan.function.as_constant(mask) == Some(1) {
+            return body(self);
+        }
+        let (mask, lanes) = (self.own(mask), if self.plan.classes[access].is_flat() { 0 } else { self.width });
+        let (any, nothing) =
+            (self.any(&mask), self.result_elems(access).iter().map(|elem| elem.by(lanes).of(0)).collect());
+        let idle = self.out.binary_imm("xor", &any, 1);
+        self.choose(&idle, odds, |_| nothing, body)
     }
 
     fn native_access(&mut self, access: Value, place: Place) -> Vec<Reg> {

@@ -5,6 +5,7 @@ mod callout;
 mod control;
 mod locate;
 mod masks;
+mod matrix;
 mod memory;
 mod scheduler;
 mod shuffles;
@@ -51,6 +52,8 @@ struct Emitter<'a> {
     parts: FxHashMap<Value, Vec<Value>>,
     /// The number of each function for cold paths, by its body.
     callouts: FxHashMap<String, usize>,
+    /// The function for each of the kernel's matrix products, if it has one.
+    matrices: Vec<Option<String>>,
     /// Returns from a dispatch that must stop.
     stopped: Label,
 }
@@ -107,6 +110,13 @@ pub fn emit(plan: &Plan) -> Module {
         phi_variables: FxHashMap::default(),
         parts,
         callouts: FxHashMap::default(),
+        matrices: plan
+            .function
+            .matrices
+            .iter()
+            .enumerate()
+            .map(|(index, shape)| matrix::matrix_function(index, shape))
+            .collect(),
     };
     emitter.workgroup();
     emitter.finish()
@@ -120,6 +130,7 @@ impl Emitter<'_> {
         for (body, number) in callouts {
             text += &format!("{} {body}", callout::header(&format!("callout{number}")));
         }
+        text.extend(self.matrices.into_iter().flatten());
         text += &callout::execute_function();
         let (cpu, bits) = if self.plan.simd == Simd::Avx2 { ("x86-64-v3", 256) } else { ("x86-64-v4", 512) };
         // LLVM would put a `vzeroupper` at the end of each callout, and so destroy the registers that it has kept.

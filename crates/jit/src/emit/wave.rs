@@ -32,7 +32,7 @@ impl Emitter<'_> {
                 self.read_lane(inst.args[1], &lane)
             }
             Op::Shuffle => return self.shuffle(value),
-            Op::Send | Op::Matrix(_) | Op::Service(_) => return self.interpreted_wave_op(value),
+            Op::Send | Op::Matrix(_) | Op::Service(_) => return self.op_on_rows(value),
             Op::Load(_) => return self.access(value),
             Op::Fence(_) => return self.out.line(format_args!("fence seq_cst")),
             Op::Extract(_) | Op::Barrier => return,
@@ -106,7 +106,7 @@ impl Emitter<'_> {
         });
     }
 
-    fn interpreted_wave_op(&mut self, value: Value) {
+    fn op_on_rows(&mut self, value: Value) {
         let (inst, wave_size) = (&self.plan.function[value], self.plan.geometry.wave_size);
         let mut rows: Vec<_> = inst.args.iter().map(|&arg| self.row(arg)).collect();
         let unread = self.out.variable(I64.by(wave_size));
@@ -120,7 +120,13 @@ impl Emitter<'_> {
                 }
             }
         }
-        self.call_out_wave(value, &rows);
+        match inst.op {
+            Op::Matrix(index) if self.matrices[usize::from(index)].is_some() => {
+                let rows: Vec<_> = rows.iter().map(Reg::to_string).collect();
+                self.out.line(format_args!("call void @matrix{index}({})", rows.join(", ")));
+            }
+            _ => self.call_out_wave(value, &rows),
+        }
         if matches!(inst.op, Op::Service(_)) {
             let answer = self.out.get(I64.scalar(), &unread, 0);
             self.define(value, answer);

@@ -11,6 +11,8 @@ use super::class::{Class, Classes, is_once_per_wave};
 pub struct Footprint {
     space: Space,
     writes: bool,
+    pc: u32,
+    is_remnant: bool,
     /// Set for an atomic whose order does not matter among those of the same kind.
     commutes_as: Option<(AtomicOp, i64)>,
     address: Address,
@@ -18,12 +20,31 @@ pub struct Footprint {
     extents: Option<SmallVec<[(i64, i64); 8]>>,
 }
 
+/// By value index, the accesses that only serve lanes which straddle the end of a buffer: single dwords that follow a
+/// wider access of the same machine instruction. They nearly never have a lane, and need no order among themselves.
+pub fn remnants(function: &Function) -> Vec<bool> {
+    let mut remnants = vec![false; function.values.len()];
+    for block in &function.blocks {
+        let mut whole = None;
+        for &value in block.insts.iter().filter(|&&value| function[value].op.space().is_some()) {
+            let inst = &function[value];
+            let is_masked = function.as_constant(inst.args[0]).is_none();
+            let (kind, bytes) = ((inst.pc, std::mem::discriminant(&inst.op)), access_bytes(function, value));
+            remnants[value.index()] = bytes == 4 && is_masked && whole == Some(kind);
+            if !remnants[value.index()] {
+                whole = (bytes > 4 && inst.op.space() == Some(Space::Global)).then_some(kind);
+            }
+        }
+    }
+    remnants
+}
+
 /// The footprint of each access, by value.
 pub struct Hazards(Vec<Option<Footprint>>);
 
 impl Hazards {
     /// `classes` must be those for slices as wide as the wave.
-    pub fn new(function: &Function, cfg: &Cfg, classes: &Classes, geometry: Geometry) -> Self {
+    pub fn new(function: &Function, cfg: &Cfg, classes: &Classes, geometry: Geometry, remnants: &[bool]) -> Self {
         let mut footprints: Vec<_> = function.values.iter().map(|_| None).collect();
         let (insts, is_read) =
             (cfg.order.iter().flat_map(|&block| &function[block].insts), super::read_values(function));
@@ -48,7 +69,15 @@ impl Hazards {
                 _ => None,
             };
             let writes = !matches!(op, Op::Load(_));
-            footprints[value.index()] = Some(Footprint { space, writes, commutes_as, address, extents });
+            footprints[value.index()] = Some(Footprint {
+                space,
+                writes,
+                pc: function[value].pc,
+                is_remnant: remnants[value.index()],
+                commutes_as,
+                address,
+                extents,
+            });
         }
         Self(footprints)
     }
@@ -104,7 +133,8 @@ impl<'a> Accesses<'a> {
 
     /// Whether all slices must have made these accesses before any makes the `later` one.
     pub fn must_precede(&self, later: &Footprint) -> bool {
-        self.conflict(later, |_| true)
+        // Any earlier instruction has had its cut before the wider access.
+        !(later.is_remnant && self.iter().any(|own| own.pc == later.pc)) && self.conflict(later, |_| true)
     }
 
     /// Whether, as the body of a loop, they must keep in step from one iteration to the next.

@@ -1,16 +1,19 @@
 //! Where each value lives between its definition and its uses.
 
+use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use rustc_hash::FxHashMap;
-use wavelift_ir::{Block, Op, Type, Value};
+use wavelift_ir::{Op, Type, Value};
 
 use super::Plan;
 use super::class::Class;
-use super::strips::is_wave_op;
+use super::lifetimes::Lifetime;
 
 /// The most operations that are repeated at each use of a value, to spare it a place in memory.
 const RECOMPUTE_LIMIT: u32 = 4;
+/// The most values that share one home. Each pair of them is compared.
+const MOST_SHARING: usize = 24;
 
 /// Where a value lives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,15 +47,6 @@ impl std::ops::Index<Value> for Homes {
     }
 }
 
-/// The strips in which a value's memory is in use.
-#[derive(Clone, Copy)]
-struct Lifetime {
-    first: usize,
-    last: usize,
-    leaves_strip: bool,
-    crosses_barrier: bool,
-}
-
 impl Plan {
     /// The bytes of a value's home that each slice takes. The slices of a wave-wide value share theirs.
     pub fn slice_bytes(&self, value: Value) -> usize {
@@ -65,15 +59,23 @@ impl Plan {
 
     pub(super) fn assign_homes(&self) -> Homes {
         let mut homes = Homes { by_value: self.choose_recomputed(), ..Homes::default() };
-        let lifetimes = self.lifetimes(&mut homes.by_value);
+        let mut lifetimes = self.lifetimes(&homes.by_value);
         let mut in_memory = Vec::new();
+        for values in self.coalesce(&lifetimes).into_values() {
+            let joint = values.iter().filter_map(|value| lifetimes[value.index()].take()).reduce(|mut joint, other| {
+                joint.cover(other.strips.0);
+                joint.cover(other.strips.1);
+                Lifetime { crosses_barrier: joint.crosses_barrier || other.crosses_barrier, ..joint }
+            });
+            in_memory.extend(joint.map(|joint| (values, joint)));
+        }
         for (value, lifetime) in (0..).map(Value).zip(lifetimes).filter_map(|(value, life)| Some((value, life?))) {
             homes.by_value[value.index()] = match self.classes[value] {
                 _ if !lifetime.leaves_strip || self.function[value].ty == Type::Tuple => Home::Register,
                 Class::Group => Home::Register,
                 Class::Wave if !lifetime.crosses_barrier => Home::Variable,
                 _ => {
-                    in_memory.push((value, lifetime));
+                    in_memory.push((vec![value], lifetime));
                     continue;
                 }
             };
@@ -105,101 +107,50 @@ impl Plan {
         homes
     }
 
-    /// By block: blocks of one phase have no barrier or yield between a definition and its use.
-    fn phases(&self) -> Vec<Block> {
-        let mut starts: Vec<_> = (0..self.function.blocks.len() as u32).map(|b| self.suspends(Block(b))).collect();
-        for found in self.cfg.loops(&self.function) {
-            starts[found.header.index()] |= found.blocks.iter().any(|&block| self.suspends(block));
+    /// Lets a phi share its home with the arguments that are never needed at the same time, which spares the copies.
+    /// Gives the sets of values that share, each under one of its members.
+    fn coalesce(&self, lifetimes: &[Option<Lifetime>]) -> FxHashMap<Value, Vec<Value>> {
+        let (mut sets, mut owners) = (FxHashMap::<Value, Vec<Value>>::default(), FxHashMap::default());
+        let is_per_slice = |value: Value| lifetimes[value.index()].is_some() && !self.classes[value].is_wave_wide();
+        // Later phis first, and their later arguments first, since those are the ones in loops.
+        let phis = self.strips.heads.iter().rev().flat_map(|&head| self.function.phis(head));
+        for &phi in phis.filter(|&&phi| is_per_slice(phi)) {
+            let mut args: Vec<_> = self.function[phi].args.iter().copied().filter(|&arg| is_per_slice(arg)).collect();
+            args.sort_by_key(|arg| lifetimes[arg.index()].map(|lifetime| Reverse(lifetime.defined)));
+            for arg in args.into_iter().filter(|&arg| self.classes[arg] == self.classes[phi]) {
+                let [own, other] = [phi, arg].map(|value| owners.get(&value).copied().unwrap_or(value));
+                let [ours, theirs] = [own, other].map(|owner| sets.get(&owner).cloned().unwrap_or_else(|| vec![owner]));
+                let lives = |set: &[Value]| set.iter().filter_map(|value| lifetimes[value.index()]).collect::<Vec<_>>();
+                let clashes = || lives(&ours).iter().any(|a| lives(&theirs).iter().any(|b| a.overlaps(b)));
+                if own != other && ours.len() + theirs.len() <= MOST_SHARING && !clashes() {
+                    owners.extend(theirs.iter().map(|&value| (value, own)));
+                    sets.remove(&other);
+                    sets.insert(own, [ours, theirs].concat());
+                }
+            }
         }
-        let any_suspends = starts.contains(&true);
-        let mut phases = vec![Block::ENTRY; starts.len()];
-        for &block in self.cfg.order[1..].iter().filter(|_| any_suspends) {
-            let entering = self.function[block].predecessors.iter().filter(|&&from| !self.cfg.dominates(block, from));
-            let mut sources =
-                entering.map(|&from| (!self.cfg.is_retreating(from, block)).then(|| phases[from.index()]));
-            let first = sources.next().flatten();
-            let common = first.filter(|_| !starts[block.index()] && sources.all(|other| other == first));
-            phases[block.index()] = common.unwrap_or(block);
-        }
-        phases
+        sets
     }
 
-    /// The lifetime of each value that is needed and not recomputed.
-    fn lifetimes(&self, homes: &mut [Home]) -> Vec<Option<Lifetime>> {
-        let (function, strips, phases) = (&self.function, &self.strips, self.phases());
-        let mut lifetimes: Vec<Option<Lifetime>> = vec![None; function.values.len()];
-        let mut uses = Vec::new();
-        for &block in &self.cfg.order {
-            let effects = function[block].insts.iter().copied().filter(|&value| function[value].op.has_effect());
-            uses.extend(effects.chain(function[block].terminator.condition()).map(|value| (value, block)));
-        }
-        while let Some((value, user)) = uses.pop() {
-            if homes[value.index()] == Home::Recomputed {
-                uses.extend(function[value].args.iter().map(|&arg| (arg, user)));
-                continue;
-            }
-            let (inst, block) = (&function[value], self.block_of(value));
-            let strip = strips.of(block);
-            let lifetime = lifetimes[value.index()].get_or_insert_with(|| {
-                let mut lifetime = Lifetime { first: strip, last: strip, leaves_strip: false, crosses_barrier: false };
-                if inst.op == Op::Phi {
-                    uses.extend(inst.args.iter().copied().zip(function[block].predecessors.iter().copied()));
-                    let sources = function[block].predecessors.iter().map(|&from| strips.of(from));
-                    sources.for_each(|source| lifetime.cover(source));
-                    lifetime.leaves_strip = strips.is_head(block);
-                } else {
-                    uses.extend(
-                        super::operands(function, &self.classes, value).into_iter().map(|operand| (operand, block)),
-                    );
-                    lifetime.leaves_strip = is_wave_op(function, inst) && self.classes[value] == Class::Vector;
-                }
-                lifetime
-            });
-            lifetime.cover(strips.of(user));
-            lifetime.crosses_barrier |= phases[user.index()] != phases[block.index()];
-        }
-        lifetimes
-    }
-
-    /// Gives out memory, and gives it out again once its value is dead, to keep the frames in the cache.
-    fn allocate(&self, mut values: Vec<(Value, Lifetime)>, homes: &mut Homes) {
-        // For each strip, the last strip that jumps back to it.
-        let mut loop_end: Vec<usize> = (0..self.strips.heads.len()).collect();
-        for (end, &head) in loop_end.iter_mut().zip(&self.strips.heads) {
-            *end = self.function[head].predecessors.iter().map(|&from| self.strips.of(from)).fold(*end, usize::max);
-        }
-        let loops: Vec<_> = loop_end.into_iter().enumerate().filter(|(start, end)| end > start).collect();
-        values.sort_by_key(|(_, lifetime)| lifetime.first);
-        let mut taken = FxHashMap::<(bool, usize), BinaryHeap<(std::cmp::Reverse<usize>, usize)>>::default();
-        for (value, mut lifetime) in values {
-            let defined = self.strips.of(self.block_of(value));
-            for &(start, end) in &loops[loops.partition_point(|&(start, _)| start <= defined)..] {
-                if start > lifetime.last {
-                    break;
-                }
-                lifetime.last = lifetime.last.max(end);
-            }
-            let bytes = (self.slice_bytes(value) * self.geometry.slices() as usize).max(8);
-            let slots = taken.entry((lifetime.crosses_barrier, bytes)).or_default();
-            let top = if lifetime.crosses_barrier { &mut homes.frame_bytes } else { &mut homes.shared_bytes };
+    /// Gives out memory, and gives it out again once its values are dead, to keep the frames in the cache.
+    fn allocate(&self, mut sets: Vec<(Vec<Value>, Lifetime)>, homes: &mut Homes) {
+        sets.sort_by_key(|(values, lifetime)| (lifetime.strips.0, values[0]));
+        let mut taken = FxHashMap::<(bool, usize), BinaryHeap<(Reverse<usize>, usize)>>::default();
+        for (values, Lifetime { strips: (first, last), crosses_barrier, .. }) in sets {
+            let bytes = (self.slice_bytes(values[0]) * self.geometry.slices() as usize).max(8);
+            let slots = taken.entry((crosses_barrier, bytes)).or_default();
+            let top = if crosses_barrier { &mut homes.frame_bytes } else { &mut homes.shared_bytes };
             let offset = match slots.peek() {
-                Some(&(std::cmp::Reverse(last), offset)) if last < lifetime.first => slots.pop().map_or(0, |_| offset),
+                Some(&(Reverse(busy), offset)) if busy < first => slots.pop().map_or(0, |_| offset),
                 _ => {
                     let offset = top.next_multiple_of(bytes.min(64));
                     *top = offset + bytes;
                     offset
                 }
             };
-            slots.push((std::cmp::Reverse(lifetime.last), offset));
-            homes.by_value[value.index()] =
-                if lifetime.crosses_barrier { Home::Frame(offset) } else { Home::Shared(offset) };
+            slots.push((Reverse(last), offset));
+            let home = if crosses_barrier { Home::Frame(offset) } else { Home::Shared(offset) };
+            values.iter().for_each(|value| homes.by_value[value.index()] = home);
         }
-    }
-}
-
-impl Lifetime {
-    fn cover(&mut self, strip: usize) {
-        self.leaves_strip |= strip != self.first || strip != self.last;
-        (self.first, self.last) = (self.first.min(strip), self.last.max(strip));
     }
 }

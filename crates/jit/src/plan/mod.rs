@@ -4,8 +4,10 @@ pub mod address;
 pub mod class;
 mod hazard;
 pub mod homes;
+mod lifetimes;
 mod prepare;
 mod pressure;
+mod print;
 pub mod strips;
 mod width;
 
@@ -64,6 +66,7 @@ pub struct Plan {
     pub homes: Homes,
     defining_blocks: Vec<Option<Block>>,
     read: Vec<bool>,
+    remnants: Vec<bool>,
     can_end: Vec<bool>,
     memory_needed: Vec<bool>,
     size: usize,
@@ -82,7 +85,8 @@ impl Plan {
         cfg.order.iter().for_each(|&block| pressure.relieve(&mut whole, block));
         prepare::gather_extracts(&mut whole);
         let wave_classes = Classes::new(&whole, &cfg, wave, |_| Default::default());
-        let hazards = Hazards::new(&whole, &cfg, &wave_classes, geometry);
+        let remnants = hazard::remnants(&whole);
+        let hazards = Hazards::new(&whole, &cfg, &wave_classes, geometry, &remnants);
         let mut is_scalar = vec![true; whole.values.len()];
         for &value in cfg.order.iter().flat_map(|&block| &whole[block].insts) {
             is_scalar[value.index()] = wave_classes[value].is_wave_wide() || is_wave_op(&whole, &whole[value]);
@@ -104,7 +108,7 @@ impl Plan {
                 Default::default()
             });
             if too_wide.is_empty() {
-                return Self::complete(function, cfg, geometry, simd, strips, classes);
+                return Self { remnants, ..Self::complete(function, cfg, geometry, simd, strips, classes) };
             }
             too_wide.into_iter().for_each(|block| prepare::decide_for_wave(&mut whole, block));
         }
@@ -121,6 +125,7 @@ impl Plan {
         let ops = |block: Block| function[block].insts.iter().map(|&value| function[value].op);
         let defining_blocks = function.defining_blocks();
         let mut plan = Self {
+            remnants: Vec::new(),
             can_end: leads_to(&function, &cfg, |block| function[block].terminator == Terminator::Exit),
             memory_needed: leads_to(&function, &cfg, |block| ops(block).any(needs_earlier_stores)),
             read: read_values(&function),
@@ -136,6 +141,11 @@ impl Plan {
         };
         plan.homes = plan.assign_homes();
         plan
+    }
+
+    /// Whether an access hardly ever has a lane to serve.
+    pub fn is_remnant(&self, access: Value) -> bool {
+        self.remnants[access.index()]
     }
 
     /// Whether an instruction runs only on the way to a trap, as the message of a failed assertion does.
@@ -164,6 +174,12 @@ impl Plan {
     /// Whether a value has a home for other strips to read.
     pub fn leaves_strip(&self, value: Value) -> bool {
         matches!(self.homes[value], Home::Variable | Home::Shared(_) | Home::Frame(_))
+    }
+
+    /// Whether a phi's argument is in the phi's home already.
+    pub fn shares_home(&self, phi: Value, arg: Value) -> bool {
+        let is_in_memory = matches!(self.homes[phi], Home::Shared(_) | Home::Frame(_));
+        phi == arg || is_in_memory && self.strips.is_head(self.block_of(phi)) && self.homes[phi] == self.homes[arg]
     }
 
     /// Whether any instruction has a value as an argument.
