@@ -98,8 +98,8 @@ struct Shift<'a> {
     recruit: &'a mut dyn FnMut(),
     outside: Outside<'a>,
     context: Context,
-    /// Scratch for a full workgroup.
-    private_bytes: usize,
+    /// The lanes of a full workgroup.
+    lanes: usize,
     /// One bit for each of the worker's sets of windows that has been cleared for this job.
     cleared: u16,
     claimed: Range<u64>,
@@ -126,6 +126,11 @@ impl Worker {
     }
 }
 
+/// The bytes of scratch for each lane. Compiled code may keep arrays there that the kernel had in registers.
+fn private_size(job: &Job<'_>, native: Option<&Native>) -> u32 {
+    job.dispatch.private_segment_size.max(native.map_or(0, |native| native.layout.private_size)).next_multiple_of(4)
+}
+
 #[cold]
 fn no_memory(job: &Job<'_>, what: &str, error: io::Error) -> Box<Fault> {
     job.kernel.fault(FaultKind::OutOfResources(format!("no memory for a workgroup's {what}: {error}")))
@@ -135,7 +140,7 @@ impl<'a> Shift<'a> {
     fn new(worker: &'a mut Worker, job: &'a Job<'a>, recruit: &'a mut dyn FnMut()) -> Outcome<Self> {
         let dispatch = job.dispatch;
         let local_size = dispatch.group_segment_size.next_multiple_of(4);
-        let private_size = dispatch.private_segment_size.next_multiple_of(4);
+        let private_size = private_size(job, None);
         let context = Context {
             kernarg: dispatch.kernarg_address,
             packet: dispatch.packet_address,
@@ -167,7 +172,7 @@ impl<'a> Shift<'a> {
                 oldest: Cell::new(0),
             },
             context,
-            private_bytes: lanes * private_size as usize,
+            lanes,
             cleared: 0,
             claimed: 0..0,
             group_cost: job.main_variant().group_cost(),
@@ -211,13 +216,14 @@ impl<'a> Shift<'a> {
                 return Ok(false);
             }
         }
-        let (job, private) = (self.job, &mut self.worker.current.private);
-        private.reserve(self.private_bytes).map_err(|error| no_memory(job, "scratch", error))?;
+        let job = self.job;
         while !self.claimed.is_empty() {
             let id = job.id_of(self.claimed.start);
             let shape = job.shape_of(id);
             let native = job.variant(shape).native();
             (self.worker.current.id, self.worker.current.compiled) = (id, native.is_some());
+            let scratch = self.lanes * private_size(job, native) as usize;
+            self.worker.current.private.reserve(scratch).map_err(|error| no_memory(job, "scratch", error))?;
             let ended = if let Some(native) = native {
                 let state = &mut self.worker.current.state;
                 state.reserve(native.layout.state_bytes).map_err(|error| no_memory(job, "registers", error))?;
@@ -251,6 +257,7 @@ impl<'a> Shift<'a> {
         self.context.windows = self.windows(shape, native.layout.sites.len()).cast();
         let (Worker { current, scratchpad, .. }, context) = (&mut *self.worker, &mut self.context);
         (context.private, context.state) = (current.private.start(), current.state.start());
+        context.private_size = private_size(self.job, Some(native));
         (context.group_id, context.resuming) = (current.id, resuming.into());
         let mut owner = Owner { native, device: &self.outside, scratchpad, failure: None };
         for x in current.id[0]..current.id[0] + count {
@@ -269,7 +276,7 @@ impl<'a> Shift<'a> {
         let program = job.program.expect("a job with a variant that is not compiled has a program");
         let windows = self.windows(SHAPES, program.window_count());
         let Context { kernarg, packet, queue, dispatch_id, code_base, sync_area, .. } = self.context;
-        let Context { local, local_size, private_size, .. } = self.context;
+        let (local, local_size, private_size) = (self.context.local, self.context.local_size, private_size(job, None));
         if fresh {
             let shape = job.variant(shape).launch.shape;
             let inputs = Inputs { kernarg, packet, queue, dispatch_id, code_base, sync_area, group_id: id, shape };
