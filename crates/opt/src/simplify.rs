@@ -80,6 +80,8 @@ struct Simplifier<'a> {
     block: Block,
     pc: u32,
     depth: u32,
+    /// Whether the instruction at hand is part of an address. Only those are rearranged, since that can add work.
+    in_address: bool,
 }
 
 fn walk(f: &mut Function, effort: Effort) {
@@ -89,13 +91,28 @@ fn walk(f: &mut Function, effort: Effort) {
     let uniformity = has_loops.then(|| Uniformity::new(f, &cfg));
     let ranges = (has_loops && effort == Effort::Full).then(|| Ranges::new(f, &cfg));
     let spills = lanes::find_spills(f, &cfg);
+    let addresses = integer::find_addresses(f);
 
     let old = f.take_values();
     let mut new = vec![None; old.len()];
     let (known, numbered, decided, lane_tables, deferred) = Default::default();
     let phis = vec![Vec::new(); f.blocks.len()];
     let (cfg, block, pc, depth) = (&cfg, Block::ENTRY, 0, 0);
-    let mut s = Simplifier { f, cfg, effort, known, numbered, decided, lane_tables, phis, deferred, block, pc, depth };
+    let mut s = Simplifier {
+        f,
+        cfg,
+        effort,
+        known,
+        numbered,
+        decided,
+        lane_tables,
+        phis,
+        deferred,
+        block,
+        pc,
+        depth,
+        in_address: false,
+    };
     s.numbered.reserve(s.f.blocks.iter().map(|block| block.insts.len()).sum());
     let translate = |s: &mut Simplifier, new: &mut [Option<Value>], value: Value| {
         *new[value.index()].get_or_insert_with(|| s.leaf(&old[value.index()]))
@@ -107,7 +124,7 @@ fn walk(f: &mut Function, effort: Effort) {
         let is_header = flow::is_header(s.f, cfg, block);
         for value in std::mem::take(&mut s.f[block].insts) {
             let inst = &old[value.index()];
-            s.pc = inst.pc;
+            (s.pc, s.in_address) = (inst.pc, addresses[value.index()]);
             let result = if inst.op == Op::Phi && is_header {
                 let range = ranges.as_ref().map_or(Range::full(inst.ty), |ranges| ranges.of(value));
                 let uniform = uniformity.as_ref().is_some_and(|uniformity| uniformity.is_uniform(value));

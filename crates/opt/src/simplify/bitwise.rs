@@ -64,9 +64,8 @@ impl Simplifier<'_> {
                 return self.keep_bits(a, bits);
             }
         }
-        // Two masked values are a blend, such as `copysign`, which hardware does better than a sum.
-        let is_blend = [a, b].iter().all(|&part| self.f[part].op == Op::Int(And));
-        (op != And && ones != 1 && !is_blend && self.possible(a) & self.possible(b) == 0).then(|| self.add(a, b))
+        let is_sum = op != And && ones != 1 && self.possible(a) & self.possible(b) == 0;
+        (is_sum && self.in_address).then(|| self.add(a, b))
     }
 
     fn keep_bits(&mut self, value: Value, wanted: u64) -> Option<Value> {
@@ -105,7 +104,7 @@ impl Simplifier<'_> {
             return Some(self.int(op, simpler, b));
         }
         match op {
-            Shl if let Some((base, offset)) = self.with_constant(a, Add) => {
+            Shl if let Some((base, offset)) = self.with_constant(a, Add).filter(|_| self.in_address) => {
                 let scaled = self.shl(base, b);
                 Some(self.int_imm(Add, scaled, offset << amount))
             }

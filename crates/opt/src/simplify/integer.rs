@@ -1,10 +1,31 @@
-//! Sums and products. Constants move outwards, so that an address ends in its offset.
+//! Sums and products. In an address constants move outwards, so that it ends in its offset.
 
 use wavelift_ir::IntOp::{self, *};
-use wavelift_ir::{Build, Op, Type, Value};
+use wavelift_ir::{Build, Function, Op, Type, Value};
 
 use super::Simplifier;
 use crate::pattern::both_ways;
+
+/// By value, whether it goes into an address, or the lane that a shuffle reads, by way of sums and scalings.
+pub(super) fn find_addresses(f: &Function) -> Vec<bool> {
+    let insts = f.blocks.iter().flat_map(|block| &block.insts).map(|&value| &f[value]);
+    let mut work: Vec<Value> =
+        insts.filter(|inst| inst.op.space().is_some() || inst.op == Op::Shuffle).map(|inst| inst.args[1]).collect();
+    let mut found = vec![false; f.values.len()];
+    while let Some(value) = work.pop() {
+        if !std::mem::replace(&mut found[value.index()], true) {
+            let args = &f[value].args;
+            work.extend(match f[value].op {
+                Op::Int(Add | Sub | Mul | Or) | Op::Phi | Op::Pack | Op::Low | Op::High => &args[..],
+                Op::Int(Shl) | Op::ZeroExtend | Op::SignExtend => &args[..1],
+                Op::Int(AShr) if f[value].ty == Type::B64 => &args[..1],
+                Op::Select => &args[1..],
+                _ => &[],
+            });
+        }
+    }
+    found
+}
 
 impl Simplifier<'_> {
     pub(super) fn integer(&mut self, op: IntOp, a: Value, b: Value) -> Option<Value> {
@@ -71,7 +92,7 @@ impl Simplifier<'_> {
 
     fn offsets_outwards(&mut self, op: IntOp, a: Value, b: Value) -> Option<Value> {
         let ((a, first), (b, second)) = (self.split_offset(a), self.split_offset(b));
-        (first != 0 || second != 0).then(|| {
+        (self.in_address && (first != 0 || second != 0)).then(|| {
             let bare = self.int(op, a, b);
             self.int_imm(Add, bare, if op == Add { first.wrapping_add(second) } else { first.wrapping_sub(second) })
         })
@@ -84,7 +105,7 @@ impl Simplifier<'_> {
         } else if let Some((inner, first)) = self.with_constant(a, Mul) {
             Some(self.int_imm(Mul, inner, first.wrapping_mul(factor)))
         } else {
-            let (base, offset) = self.with_constant(a, Add)?;
+            let (base, offset) = self.with_constant(a, Add).filter(|_| self.in_address)?;
             let scaled = self.mul(base, b);
             Some(self.int_imm(Add, scaled, offset.wrapping_mul(factor)))
         }

@@ -38,7 +38,7 @@ impl Simplifier<'_> {
         if let Some([whole]) = self.args(value, Op::Low).filter(|&[whole]| self.range(whole).max <= LOW_HALF) {
             return Some(whole);
         }
-        let (base, offset) = self.with_constant(value, Add)?;
+        let (base, offset) = self.with_constant(value, Add).filter(|_| self.in_address)?;
         let range = self.range(base);
         let laps = (range.min + offset) >> 32;
         ((range.max + offset) >> 32 == laps).then(|| {
@@ -223,8 +223,11 @@ impl Simplifier<'_> {
         let Some(distance) = self.constant_distance(low, own_low) else {
             // Where the low bits are known to be clear, the compiler sets them with no thought of a carry.
             let (rest, offset) = self.split_offset(low);
+            let is_disjoint = |&[a, b]: &[Value; 2]| self.range(a).zeros | self.range(b).zeros == u64::MAX;
             let is_own = |&[own, _]: &[Value; 2]| self.constant_distance(own, own_low) == Some(0);
-            let [_, extra] = both_ways(self.args(rest, Op::Int(Add))?).find(is_own)?;
+            let [_, extra] =
+                both_ways(self.args(rest, Op::Int(Add)).or(self.args(rest, Op::Int(Or)).filter(is_disjoint))?)
+                    .find(is_own)?;
             return (self.range(own_low).max + self.range(extra).max + offset <= LOW_HALF).then(|| {
                 let extra = self.zero_extend(extra);
                 let sum = self.add(whole, extra);
