@@ -1,0 +1,68 @@
+"""Runs the OpenCL tests of Debian's piglit, and counts their results. Exits with 1 if one fails that is not excluded."""
+
+import argparse
+import ast
+import collections
+import gzip
+import json
+import random
+import re
+import subprocess
+import sys
+import time
+from pathlib import Path
+from xml.etree import ElementTree
+
+PIGLIT = Path("/usr/lib/x86_64-linux-gnu/piglit")
+TIME_LIMIT = 300
+
+
+def commands() -> dict[str, list[str]]:
+    """Each test's command, by name."""
+    found = {}
+    with gzip.open(PIGLIT / "tests/cl.xml.gz") as listing:
+        for test in ElementTree.parse(listing).getroot():
+            options = {option.attrib["name"]: ast.literal_eval(option.attrib["value"]) for option in test}
+            program, *arguments = options.get("command") or ["cl-program-tester", str(PIGLIT / options["filename"])]
+            found[test.attrib["name"]] = [str(PIGLIT / "bin" / program), *arguments]
+    return found
+
+
+def exclusions() -> list[str]:
+    lines = Path(__file__).with_name("piglit-exclusions.txt").read_text().splitlines()
+    return [line for line in lines if line and not line.startswith("#")]
+
+
+def run(command: list[str]) -> tuple[str, str]:
+    """The result and the output."""
+    try:
+        ended = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, timeout=TIME_LIMIT, check=False)
+    except subprocess.TimeoutExpired:
+        return "timeout", ""
+    output = ended.stdout.decode(errors="replace")
+    results = re.findall(r'^PIGLIT: (\{"result".*)', output, re.MULTILINE)
+    return json.loads(results[-1])["result"] if results and ended.returncode >= 0 else "crash", output
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--match", default="^program", metavar="REGEX", help="the tests' names (default: %(default)s)")
+    parser.add_argument("--shard", default="1/1", metavar="I/N", help="every Nth test of a fixed shuffle")
+    options = parser.parse_args()
+    tests = sorted(commands().items())
+    random.Random(1).shuffle(tests)
+    shard, shards = map(int, options.shard.split("/"))
+    excluded, counts = exclusions(), collections.Counter[str]()
+    for name, command in [test for test in tests if re.search(options.match, test[0])][shard - 1 :: shards]:
+        start = time.monotonic()
+        result, output = ("excluded", "") if name in excluded else run(command)
+        counts[result] += 1
+        print(f"{result:8} {time.monotonic() - start:5.1f} s  {name}", flush=True)
+        if result not in ("pass", "skip", "excluded"):
+            print(*command, "\n" + output, file=sys.stderr)
+    print(", ".join(f"{count} {result}" for result, count in counts.most_common()))
+    return int(not counts["pass"] or bool(counts.keys() - {"pass", "skip", "excluded"}))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
