@@ -50,10 +50,15 @@ impl Program {
     /// Requires every case to pass on every selected target and tier, with the same bits on each CPU tier, and with
     /// nothing printed by wavelift. `configure` adjusts each command.
     pub fn passes_everywhere(&self, configure: impl Fn(&mut Command, Tier)) {
-        for gpu in gpus() {
+        self.passes_on(&gpus(), configure);
+    }
+
+    /// The same on these targets only.
+    pub fn passes_on(&self, gpus: &[String], configure: impl Fn(&mut Command, Tier)) {
+        for gpu in gpus {
             let mut first_on_cpu = None;
             for tier in Tier::selected() {
-                let mut command = self.command(&gpu, tier);
+                let mut command = self.command(gpu, tier);
                 configure(&mut command, tier);
                 let outcome = Outcome::of(&mut command).succeeded();
                 assert!(outcome.stderr.lines().all(|line| line.starts_with("running ")), "stray output: {outcome}");

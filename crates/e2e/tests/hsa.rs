@@ -74,6 +74,11 @@ fn memory() {
 }
 
 #[test]
+fn images() {
+    passes("images", &Tier::selected());
+}
+
+#[test]
 fn sturdiness() {
     passes("sturdiness", &[Tier::Lazy]);
 }

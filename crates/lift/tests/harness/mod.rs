@@ -104,7 +104,9 @@ fn run_case(case: &Case, function: &Function, tier: Tier) -> Result<(), String> 
     let (mut rows, items) = (0, shape.iter().product::<u32>() as usize);
     let (inputs, outputs) =
         (cells(&case.inputs, &mut rows, items, lanes), cells(&case.outputs, &mut rows, items, lanes));
-    let mut dwords = vec![0u32; MEMORY_DWORDS + (rows + 1) * COLUMNS];
+    let mut storage = vec![0u32; MEMORY_DWORDS + (rows + 2) * COLUMNS];
+    let unaligned = storage.as_ptr().align_offset(256);
+    let dwords = &mut storage[unaligned..][..MEMORY_DWORDS + (rows + 1) * COLUMNS];
     dwords[MEMORY_DWORDS..].fill(0xdead_beef);
     inputs.iter().for_each(|cell| dwords[cell.index] = cell.bits);
     let (memory, table) = dwords.split_at_mut(MEMORY_DWORDS);
