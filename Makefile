@@ -16,7 +16,7 @@ CONFORMANCE = cargo run --quiet -p wavelift-e2e --bin conformance -- $(ARGS)
 COMMA := ,
 PYTHON_FILES := $(shell git ls-files '*.py' 2>/dev/null)
 
-.PHONY: all build dist test-dist demo test lint random-kernels decoder-check library-check instruction-table opcode-table test-hip conformance bench clean
+.PHONY: all build dist test-dist demo test lint random-kernels decoder-check library-check instruction-table opcode-table test-hip conformance clients bench clean
 .NOTPARALLEL:
 
 all: build
@@ -72,6 +72,23 @@ test-hip: build
 conformance: build
 	scripts/rocm-sandbox install $(SANDBOX) $(ROCM) $$($(CONFORMANCE) --packages)
 	$(IN_SANDBOX) $(CONFORMANCE)
+
+# Other people's software on wavelift: docs/clients.md. It needs micromamba, for conda-forge's HIP.
+clients: build $(TARGET)/clients/hip-6.3/include/hip $(TARGET)/clients/venv/bin/pytest
+	@$(APT_INSTALL) clang-19 clang-tools-19 lld-19 libomp-19-dev libhsa-runtime-dev cmake openmpi-bin libopenmpi-dev
+	scripts/rocm-sandbox install $(abspath $(TARGET)/rocm-5.7) 5.7 rocm-opencl-icd piglit clpeak
+	WAVELIFT=$(WAVELIFT) TARGET=$(TARGET) clients/run $(ARGS)
+
+# That HIP comes without headers, so it borrows those of 7.2.
+$(TARGET)/clients/hip-6.3/include/hip:
+	micromamba create --yes --prefix $(abspath $(TARGET)/clients/hip-6.3) --channel conda-forge hip-runtime-amd=6.3 rocm-device-libs=6.4
+	scripts/rocm-sandbox install $(abspath $(TARGET)/rocm-7.2) 7.2
+	ln -s $(abspath $(TARGET)/rocm-7.2/usr/include/hip) $@
+
+$(TARGET)/clients/venv/bin/pytest:
+	@$(APT_INSTALL) python3-venv python3-dev
+	python3 -m venv $(TARGET)/clients/venv
+	$(TARGET)/clients/venv/bin/pip install --quiet numpy pytest 'tinygrad==0.14.*' 'triton==3.9.*'
 
 bench: build
 	@$(APT_INSTALL) $(HIP_PACKAGES) $(KERNEL_PACKAGES)

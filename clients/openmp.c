@@ -3,7 +3,12 @@
 #include <omp.h>
 #include <stdbool.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+
+#ifdef UNIFIED
+#pragma omp requires unified_shared_memory
+#endif
 
 enum { COUNT = 3001 };
 
@@ -159,6 +164,21 @@ static bool host_and_shared_allocations(void) {
   return right;
 }
 
+#ifdef UNIFIED
+static bool unmapped_heap_and_stack(void) {
+  struct node {
+    struct node *next;
+    int value;
+  } last = {NULL, 20}, *first = malloc(sizeof *first);
+  *first = (struct node){&last, 10};
+#pragma omp target
+  for (struct node *node = first; node; node = node->next) node->value++;
+  const bool right = first->value == 11 && last.value == 21;
+  free(first);
+  return right;
+}
+#endif
+
 #define CASE(name) {#name, name}
 static const struct {
   const char *name;
@@ -176,6 +196,9 @@ static const struct {
     CASE(host_threads_offload_at_once),
     CASE(large_copy_between_gpus),
     CASE(host_and_shared_allocations),
+#ifdef UNIFIED
+    CASE(unmapped_heap_and_stack),
+#endif
 };
 
 int main(int argc, char **argv) {

@@ -48,12 +48,14 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--match", default="^program", metavar="REGEX", help="the tests' names (default: %(default)s)")
     parser.add_argument("--shard", default="1/1", metavar="I/N", help="every Nth test of a fixed shuffle")
+    parser.add_argument("--count", type=int, help="only the first so many of the shard")
     options = parser.parse_args()
     tests = sorted(commands().items())
     random.Random(1).shuffle(tests)
+    tests = [test for test in tests if re.search(options.match, test[0])]
     shard, shards = map(int, options.shard.split("/"))
     excluded, counts = exclusions(), collections.Counter[str]()
-    for name, command in [test for test in tests if re.search(options.match, test[0])][shard - 1 :: shards]:
+    for name, command in tests[shard - 1 :: shards][: options.count]:
         start = time.monotonic()
         result, output = ("excluded", "") if name in excluded else run(command)
         counts[result] += 1

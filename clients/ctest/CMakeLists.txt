@@ -4,10 +4,11 @@ project(waves CXX)
 enable_testing()
 
 set(source ${PROJECT_SOURCE_DIR}/../../crates/e2e/hip/waves.hip)
-set_source_files_properties(${source} PROPERTIES LANGUAGE CXX)
+# To CMake, hipcc is a C++ compiler.
+file(CONFIGURE OUTPUT waves.cpp CONTENT "#include \"${source}\"\n")
 list(TRANSFORM GPU_TARGETS PREPEND --offload-arch= OUTPUT_VARIABLE architectures)
-add_executable(waves ${source})
-target_compile_options(waves PRIVATE -std=c++17 ${architectures})
+add_executable(waves ${PROJECT_BINARY_DIR}/waves.cpp)
+target_compile_options(waves PRIVATE -xhip -std=c++17 ${architectures})
 target_link_options(waves PRIVATE -pthread ${architectures})
 
 file(STRINGS ${source} cases REGEX "^CASE\\(")
