@@ -114,7 +114,8 @@ impl<'a> Lifter<'a> {
             for &(holds, reason) in reasons {
                 let (stops, blocks) = (l.and(holds, is_active), [(); 2].map(|()| l.function.add_block()));
                 l.function.terminate(l.block, Terminator::Branch(stops, blocks));
-                l.function.terminate(blocks[0], Terminator::Stop(Stop::Unsupported(format!("{inst} ({reason})")), l.pc));
+                l.function
+                    .terminate(blocks[0], Terminator::Stop(Stop::Unsupported(format!("{inst} ({reason})")), l.pc));
                 l.block = blocks[1];
             }
             []

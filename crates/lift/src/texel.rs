@@ -96,18 +96,22 @@ impl Layout {
     /// Channels of 32 bits need no conversion. `narrow` converts the others.
     fn convert(&self, l: &mut Lifter, four: Four, narrow: impl FnOnce(&mut Lifter, [Channel; 4]) -> Four) -> Four {
         let is_whole = l.is_set(self.shape, 5, 1);
-        l.branch(is_whole, |_| four, |l| {
-            let (is_signed, one, mut end) = (self.is(l, SIGNED), l.b32(1), l.b32(0));
-            let sign_bits = l.count(is_signed);
-            let channels = [0, 6, 12, 18].map(|offset| {
-                let (start, width) = (end, l.field(self.shape, offset, 6));
-                let limit = l.shl(one, width);
-                let ones = l.sub(limit, one);
-                end = l.add(start, width);
-                Channel { start, width, ones, greatest: l.lshr(ones, sign_bits) }
-            });
-            narrow(l, channels)
-        })
+        l.branch(
+            is_whole,
+            |_| four,
+            |l| {
+                let (is_signed, one, mut end) = (self.is(l, SIGNED), l.b32(1), l.b32(0));
+                let sign_bits = l.count(is_signed);
+                let channels = [0, 6, 12, 18].map(|offset| {
+                    let (start, width) = (end, l.field(self.shape, offset, 6));
+                    let limit = l.shl(one, width);
+                    let ones = l.sub(limit, one);
+                    end = l.add(start, width);
+                    Channel { start, width, ones, greatest: l.lshr(ones, sign_bits) }
+                });
+                narrow(l, channels)
+            },
+        )
     }
 
     /// The `f32` by which a channel's number is multiplied in memory.

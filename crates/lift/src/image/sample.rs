@@ -135,7 +135,14 @@ fn filters(l: &mut Lifter, sampler: &Words, resource: &Resource) -> [Value; 3] {
 
 /// The indices of the two texels around a coordinate that counts texels, and the weight of the second. Without a linear
 /// filter, the first is the one that holds it. An index outside the image stands for the border.
-fn neighbours(l: &mut Lifter, sampler: &Words, axis: usize, texels: Value, size: Value, is_linear: Value) -> [Value; 3] {
+fn neighbours(
+    l: &mut Lifter,
+    sampler: &Words,
+    axis: usize,
+    texels: Value,
+    size: Value,
+    is_linear: Value,
+) -> [Value; 3] {
     let (mode, zero) = (sampler.get(l, sampler::ADDRESSING[axis]), l.b32(0));
     let (repeats, period) = (l.is_one_of(mode, [WRAP, MIRROR]), l.shl(size, mode));
     let reduce = |l: &mut Lifter| {

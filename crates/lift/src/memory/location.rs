@@ -86,21 +86,58 @@ impl Location {
         l.and(self.mask, in_range)
     }
 
-    /// The lanes that can move everything at once; then, for each dword that some others move, those and its address.
-    fn plan(&self, l: &mut Lifter, bytes: u8) -> (Value, Vec<(Value, Value)>) {
+    /// The lanes that can move everything at once.
+    fn whole_lanes(&self, l: &mut Lifter, bytes: u8) -> Value {
         let (dwords, element) = (u32::from(bytes).div_ceil(4), u32::from(bytes).min(4));
-        let scattered = dwords > 1 && !self.scattered.is_empty();
-        let whole = if scattered { l.bool(false) } else { self.lanes_for(l, 4 * (dwords - 1), element) };
-        let singles = if scattered { dwords } else { (dwords - 1) * u32::from(whole != self.mask) };
-        let single = |dword: u32| {
-            let (in_range, others) = (self.lanes_for(l, 4 * dword, 4), l.not(whole));
-            let address = match dword.checked_sub(1).and_then(|index| self.scattered.get(index as usize)) {
-                Some(&address) => address,
-                None => l.int_imm(IntOp::Add, self.address, (4 * dword).into()),
-            };
-            (l.and(in_range, others), address)
+        if self.is_scattered(bytes) { l.bool(false) } else { self.lanes_for(l, 4 * (dwords - 1), element) }
+    }
+
+    fn is_scattered(&self, bytes: u8) -> bool {
+        bytes > 4 && !self.scattered.is_empty()
+    }
+
+    /// Has the lanes outside `whole` move their dwords one by one. `single` takes the lanes, their address and the
+    /// dword's value, and gives its new value.
+    fn singly(
+        &self,
+        l: &mut Lifter,
+        bytes: u8,
+        whole: Value,
+        values: &mut [Value],
+        single: impl Fn(&mut Lifter, Value, Value, Value) -> Value,
+    ) {
+        let count =
+            if self.is_scattered(bytes) { values.len() } else { (values.len() - 1) * usize::from(whole != self.mask) };
+        if count == 0 {
+            return;
+        }
+        let (started, others) = (self.lanes_for(l, 0, 4), l.not(whole));
+        let partial = l.and(started, others);
+        let each = |l: &mut Lifter, values: &mut [Value]| {
+            for (dword, value) in (0u32..).zip(&mut values[..count]) {
+                let in_range = if dword == 0 { partial } else { self.lanes_for(l, 4 * dword, 4) };
+                let mask = l.and(partial, in_range);
+                let address = match dword.checked_sub(1).and_then(|index| self.scattered.get(index as usize)) {
+                    Some(&address) => address,
+                    None => l.int_imm(IntOp::Add, self.address, (4 * dword).into()),
+                };
+                if l.as_constant(mask) != Some(0) {
+                    *value = single(l, mask, address, *value);
+                }
+            }
         };
-        (whole, (0..singles).map(single).collect())
+        // An access seldom straddles the end of its buffer, so the common path only tests for that.
+        match <[Value; 4]>::try_from(&*values) {
+            Ok(before) if !self.is_scattered(bytes) => {
+                let (straddles, mut after) = (l.any(partial), before);
+                let moved = |l: &mut Lifter| {
+                    each(l, &mut after);
+                    after
+                };
+                values.copy_from_slice(&l.branch(straddles, moved, |_| before));
+            }
+            _ => each(l, values),
+        }
     }
 
     fn access(&self, bytes: u8) -> Access {
@@ -108,36 +145,35 @@ impl Location {
     }
 
     pub fn load(&self, l: &mut Lifter, bytes: u8) -> Dwords {
-        let (whole, singles) = self.plan(l, bytes);
-        let mut values = Dwords::from_elem(l.b32(0), self.access(bytes).dwords());
-        let mut load = |mask, address, bytes, values: &mut [Value]| {
-            if l.as_constant(mask) != Some(0) {
-                let tuple = l.emit(Op::Load(self.access(bytes)), &[mask, address]);
-                for (index, value) in values.iter_mut().enumerate() {
-                    let loaded = l.extract(tuple, index);
-                    *value = if self.bounds.is_some() { l.select(mask, loaded, *value) } else { loaded };
-                }
+        let load = |l: &mut Lifter, mask, address, bytes, values: &mut [Value]| {
+            let tuple = l.emit(Op::Load(self.access(bytes)), &[mask, address]);
+            for (index, value) in values.iter_mut().enumerate() {
+                let loaded = l.extract(tuple, index);
+                *value = if self.bounds.is_some() { l.select(mask, loaded, *value) } else { loaded };
             }
         };
-        load(whole, self.address, bytes, &mut values);
-        for ((mask, address), value) in singles.into_iter().zip(&mut values) {
-            load(mask, address, 4, std::slice::from_mut(value));
+        let (whole, mut values) =
+            (self.whole_lanes(l, bytes), Dwords::from_elem(l.b32(0), self.access(bytes).dwords()));
+        if l.as_constant(whole) != Some(0) {
+            load(l, whole, self.address, bytes, &mut values);
         }
+        self.singly(l, bytes, whole, &mut values, |l, mask, address, mut value| {
+            load(l, mask, address, 4, std::slice::from_mut(&mut value));
+            value
+        });
         values
     }
 
     pub fn store(&self, l: &mut Lifter, bytes: u8, values: &[Value]) {
-        let (whole, singles) = self.plan(l, bytes);
-        let mut store = |mask, address, bytes, values: &[Value]| {
-            if l.as_constant(mask) != Some(0) {
-                let args: wavelift_ir::Args = [mask, address].iter().chain(values).copied().collect();
-                l.emit(Op::Store(self.access(bytes)), &args);
-            }
-        };
-        store(whole, self.address, bytes, values);
-        for ((mask, address), &value) in singles.into_iter().zip(values) {
-            store(mask, address, 4, &[value]);
+        let whole = self.whole_lanes(l, bytes);
+        if l.as_constant(whole) != Some(0) {
+            let args: wavelift_ir::Args = [whole, self.address].iter().chain(values).copied().collect();
+            l.emit(Op::Store(self.access(bytes)), &args);
         }
+        self.singly(l, bytes, whole, &mut Dwords::from_slice(values), |l, mask, address, value| {
+            l.emit(Op::Store(self.access(4)), &[mask, address, value]);
+            value
+        });
     }
 }
 

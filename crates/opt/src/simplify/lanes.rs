@@ -1,7 +1,7 @@
 //! Operations across lanes, masks held as numbers, and values that depend only on the lane's index.
 
 use rustc_hash::FxHashSet;
-use wavelift_ir::IntOp::{Add, And, Or, Xor};
+use wavelift_ir::IntOp::{Add, And, Mul, Or, Xor};
 use wavelift_ir::{Args, Build, Cfg, Function, Input, Op, Predicate, Type, Value, eval};
 
 use super::{NOT, Simplifier};
@@ -129,9 +129,30 @@ impl Simplifier<'_> {
             Some(self.b32(bits as u32))
         } else if value != start {
             Some(self.emit(Op::ReadLane, &[value, index]))
+        } else if let Some(id) = self.read_from_id(value, lane, 3) {
+            Some(id)
         } else {
             let is_spill = self.f[value].op == Op::Phi && self.known[value.index()].holds_spills;
             is_spill.then(|| self.through_phis(Op::ReadLane, &[value, index]))
+        }
+    }
+
+    /// One lane of a value that a few operations with constants make of the work-item's index, where rows of the
+    /// workgroup are whole waves. This is how kernels learn their wave's index.
+    fn read_from_id(&mut self, value: Value, lane: u64, steps: u32) -> Option<Value> {
+        let ([x, y, z], wave) = (self.f.group_shape?, self.f.wave_size);
+        match (self.f[value].op, &self.f[value].args[..]) {
+            (Op::Input(Input::LocalId(0)), _) if x.is_multiple_of(wave) && (y * z == 1 || x.is_power_of_two()) => {
+                let index = self.input(Input::WaveId);
+                let first = self.int_imm(Mul, index, wave.into());
+                let in_row = self.int_imm(And, first, (x.next_power_of_two() - 1).into());
+                Some(self.int_imm(Add, in_row, lane))
+            }
+            (Op::Int(op), &[a, b]) if self.bits(b).is_some() => {
+                let a = self.read_from_id(a, lane, steps.checked_sub(1)?)?;
+                Some(self.int(op, a, b))
+            }
+            _ => None,
         }
     }
 
