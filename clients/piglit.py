@@ -36,7 +36,9 @@ def exclusions() -> list[str]:
 def run(command: list[str]) -> tuple[str, str]:
     """The result and the output."""
     try:
-        ended = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, timeout=TIME_LIMIT, check=False)
+        ended = subprocess.run(
+            command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, timeout=TIME_LIMIT, check=False
+        )
     except subprocess.TimeoutExpired:
         return "timeout", ""
     output = ended.stdout.decode(errors="replace")

@@ -69,7 +69,8 @@ def matmul(
 
 
 @pytest.mark.parametrize(
-    ("stored", "multiplied"), [("float16", "float16"), ("float32", "float32"), ("float32", "bfloat16"), ("int8", "int8")]
+    ("stored", "multiplied"),
+    [("float16", "float16"), ("float32", "float32"), ("float32", "bfloat16"), ("int8", "int8")],
 )
 def test_matmul(stored: str, multiplied: str) -> None:
     m, n, k = 100, 80, 112

@@ -137,6 +137,10 @@ impl Block for ArenaBlock {
         // SAFETY: the slot is ours alone. It stays mapped, and reads as zeros afterwards.
         unsafe { libc::madvise(self.slot.start as *mut c_void, length, libc::MADV_DONTNEED) };
     }
+
+    fn reserve(&self) -> Option<Range<u64>> {
+        self.zone.lock().mappings.iter().find(|mapping| mapping.contains(&self.slot.start)).cloned()
+    }
 }
 
 impl Drop for ArenaBlock {

@@ -65,6 +65,11 @@ pub trait Block: Send + Sync {
 
     /// Gives up the contents early. The addresses must stay harmless to touch.
     fn discard(&self) {}
+
+    /// The host address space that this was carved from, if that outlives it and holds nothing of the program's.
+    fn reserve(&self) -> Option<std::ops::Range<u64>> {
+        None
+    }
 }
 
 /// A back end's own record of a kernel, handed back in each [`Dispatch`].

@@ -9,6 +9,7 @@ mod device;
 mod dispatch;
 mod fault;
 mod map;
+mod process;
 mod settings;
 pub mod thread;
 pub mod wait;
@@ -23,4 +24,5 @@ pub use map::{
     Access, Allocation, AllocationKind, MemoryMap, MemoryView, Registration, Span, allocations_are_watched,
     watch_allocations,
 };
+pub use process::process_mappings;
 pub use settings::{Engine, MAX_DEVICES, Settings, SettingsError, Tiering, parse_size};

@@ -6,9 +6,9 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::{Mutex, RwLock};
-use rangemap::RangeMap;
+use rangemap::{RangeMap, RangeSet};
 
-use crate::PAGE;
+use crate::{Block, PAGE, process_mappings};
 
 const FREED_REMEMBERED: usize = 1024;
 
@@ -99,6 +99,8 @@ impl fmt::Display for Allocation {
 pub struct MemoryMap {
     tables: RwLock<Tables>,
     epochs: Mutex<Epochs>,
+    /// Present if devices may touch the program's pageable memory, which is all that is mapped but this.
+    not_pageable: Option<RwLock<RangeSet<u64>>>,
 }
 
 #[derive(Default)]
@@ -160,6 +162,18 @@ pub fn allocations_are_watched() -> bool {
 }
 
 impl MemoryMap {
+    /// A map in which devices may also touch whatever the program has mapped, as GPUs with XNACK may.
+    pub fn with_pageable_memory() -> Self {
+        Self { not_pageable: Some(RwLock::default()), ..Self::default() }
+    }
+
+    /// Keeps the address space around `block` from counting as the program's, so that stray accesses to it fault.
+    pub fn exclude_from_pageable(&self, block: &dyn Block) {
+        if let Some(not_pageable) = &self.not_pageable {
+            not_pageable.write().extend(block.reserve());
+        }
+    }
+
     /// Records an allocation, to which no device has access yet. It must not wrap around the address space.
     pub fn register(self: &Arc<Self>, allocation: Allocation) -> Registration {
         WATCHER.get().inspect(|watcher| watcher(allocation, true));
@@ -172,6 +186,18 @@ impl MemoryMap {
 
     /// The span around `address` that `device` may access now.
     pub fn lookup(&self, device: usize, address: u64) -> Option<Span> {
+        self.granted(device, address).or_else(|| self.pageable(address))
+    }
+
+    fn pageable(&self, address: u64) -> Option<Span> {
+        let not_pageable = self.not_pageable.as_ref()?;
+        let mut mappings = process_mappings()?;
+        not_pageable.read().iter().for_each(|range| mappings.remove(range.clone()));
+        let (range, &access) = mappings.get_key_value(&address).filter(|&(_, &access)| access != Access::None)?;
+        Some(Span { start: range.start, length: range.end - range.start, writable: access == Access::ReadWrite })
+    }
+
+    fn granted(&self, device: usize, address: u64) -> Option<Span> {
         let tables = self.tables.read();
         let (range, &writable) = tables.devices.get(device)?.writable.get_key_value(&address)?;
         Some(Span { start: range.start, length: range.end - range.start, writable })

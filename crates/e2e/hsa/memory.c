@@ -96,6 +96,27 @@ CASE(a_gpu_has_access_only_to_what_it_was_given) {
   EQUAL(write_on(gpu, device), ABSENT);
 }
 
+CASE(with_xnack_a_gpu_has_access_to_the_programs_memory) {
+  start_with("HSA_XNACK", "1");
+  CHECK(GET(bool, hsa_system_get_info, (hsa_system_info_t)HSA_AMD_SYSTEM_INFO_SVM_ACCESSIBLE_BY_DEFAULT));
+  static uint64_t global;
+  uint64_t on_stack = 0, *on_heap = calloc(1, 8);
+  CHECK(write_on(gpu, &global) == ALLOWED && write_on(gpu, &on_stack) == ALLOWED && write_on(gpu, on_heap) == ALLOWED);
+  CHECK(global == 5 && on_stack == 5 && *on_heap == 5);
+  char *pages = map_pages(3 * PAGE, PROT_READ | PROT_WRITE);
+  EQUAL(write_on(gpu, pages), ALLOWED);
+  CHECK(!mprotect(pages, PAGE, PROT_READ) && !mprotect(pages + PAGE, PAGE, PROT_NONE));
+  EQUAL(write_on(gpu, pages), READ_ONLY);
+  EQUAL(write_on(gpu, pages + PAGE), ABSENT);
+  EQUAL(write_on(gpu, pages + 2 * PAGE), ALLOWED);
+  EQUAL(write_on(gpu, NULL), ABSENT);
+  // The pools keep their checks.
+  char *device = allocate(device_pool, 100);
+  EQUAL(write_on(gpu, device + PAGE), ABSENT);
+  OK(hsa_amd_memory_pool_free(device));
+  EQUAL(write_on(gpu, device), ABSENT);
+}
+
 static void fault_without_a_handler(void) {
   start();
   const hsa_kernel_dispatch_packet_t packet = kernel("store.kd", NULL, 0);

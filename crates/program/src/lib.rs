@@ -15,10 +15,20 @@ const BUNDLES_READ: usize = 8;
 
 /// The GPU for this process: `requested`, or else one that its code runs on, or else gfx90a.
 ///
-/// If the program has no code for that GPU, standard error says which targets it has.
+/// `HSA_XNACK` sets XNACK, unless `requested` does. If the program has no code for the GPU, standard error says which
+/// targets it has.
 pub fn choose_gpu(requested: Option<TargetId>) -> TargetId {
     let binaries = binaries_of_this_process();
-    let gpu = requested.unwrap_or_else(|| best_gpu(&binaries)).with_gpu_defaults();
+    let mut gpu = requested.unwrap_or_else(|| best_gpu(&binaries));
+    if gpu.target.supports_xnack() && requested.is_none_or(|requested| requested.xnack == FeatureSetting::Any) {
+        // As in ROCr, any other value counts as none.
+        gpu.xnack = match std::env::var("HSA_XNACK").as_deref() {
+            Ok("0") => FeatureSetting::Off,
+            Ok("1") => FeatureSetting::On,
+            _ => gpu.xnack,
+        };
+    }
+    let gpu = gpu.with_gpu_defaults();
     for complaint in binaries.iter().filter_map(|binary| binary.complaint(gpu)) {
         // Nothing can be done if standard error is closed.
         let _ = std::io::Write::write_all(&mut std::io::stderr(), format!("wavelift: {complaint}\n").as_bytes());

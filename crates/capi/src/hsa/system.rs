@@ -88,10 +88,9 @@ exports! {
             HSA_AMD_SYSTEM_INFO_BUILD_VERSION = 0x200 => [BUILD_VERSION.as_ptr()],
             HSA_AMD_SYSTEM_INFO_SVM_SUPPORTED = 0x201
             | HSA_AMD_SYSTEM_INFO_VIRTUAL_MEM_API_SUPPORTED = 0x205 => runtime.topology.is_unified(),
-            HSA_AMD_SYSTEM_INFO_SVM_ACCESSIBLE_BY_DEFAULT = 0x202
-            | HSA_AMD_SYSTEM_INFO_MWAITX_ENABLED = 0x203
-            | HSA_AMD_SYSTEM_INFO_DMABUF_SUPPORTED = 0x204
-            | HSA_AMD_SYSTEM_INFO_XNACK_ENABLED = 0x206 => false,
+            HSA_AMD_SYSTEM_INFO_SVM_ACCESSIBLE_BY_DEFAULT = 0x202 => runtime.topology.reaches_pageable_memory(),
+            HSA_AMD_SYSTEM_INFO_MWAITX_ENABLED = 0x203 | HSA_AMD_SYSTEM_INFO_DMABUF_SUPPORTED = 0x204 => false,
+            HSA_AMD_SYSTEM_INFO_XNACK_ENABLED = 0x206 => runtime.topology.has_xnack(),
             HSA_AMD_SYSTEM_INFO_EXT_VERSION_MAJOR = 0x207 => 1u16,
             HSA_AMD_SYSTEM_INFO_EXT_VERSION_MINOR = 0x208 => 15u16,
         })

@@ -47,6 +47,7 @@ impl Exposure {
 
 impl Memory {
     pub(super) fn expose(&self, allocation: Allocation, blocks: Vec<Box<dyn Block>>) -> Exposure {
+        blocks.iter().for_each(|block| self.map.exclude_from_pageable(block.as_ref()));
         Exposure { registration: self.map.register(allocation), backing: Backing { map: self.map.clone(), blocks } }
     }
 

@@ -41,8 +41,10 @@ pub struct Memory {
 
 impl Memory {
     pub(crate) fn new(backend: Arc<dyn Backend>, topology: Arc<Topology>) -> Self {
+        let map =
+            if topology.reaches_pageable_memory() { MemoryMap::with_pageable_memory() } else { MemoryMap::default() };
         Self {
-            map: Arc::default(),
+            map: Arc::new(map),
             records: Mutex::default(),
             reservations: Mutex::default(),
             physical: HandleTable::new(Status::InvalidAllocation),

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::ops::Range;
 use std::os::fd::{AsRawFd, FromRawFd};
 
-use wavelift_backend::{Block, HUGE_PAGE, PAGE};
+use wavelift_backend::{Block, HUGE_PAGE, PAGE, process_mappings};
 
 use crate::{Result, Status};
 
@@ -35,12 +35,7 @@ pub(super) fn is_read_only(page: u64) -> bool {
 
 /// Everything that the process has mapped.
 pub(super) fn mapped_ranges() -> Option<rangemap::RangeSet<u64>> {
-    let maps = std::fs::read("/proc/self/maps").ok()?;
-    let range = |line: &str| {
-        let (start, end) = line.split_once(' ')?.0.split_once('-')?;
-        Some(u64::from_str_radix(start, 16).ok()?..u64::from_str_radix(end, 16).ok()?)
-    };
-    Some(String::from_utf8_lossy(&maps).lines().filter_map(range).collect())
+    Some(process_mappings()?.into_iter().map(|(range, _)| range).collect())
 }
 
 /// Creates zeroed memory that can be mapped more than once, and by other processes.

@@ -8,7 +8,7 @@ use std::path::Path;
 
 pub use pool::{Bus, Link, Pool, PoolAccess, PoolKind};
 use wavelift_backend::{DeviceInfo, PciAddress};
-use wavelift_isa::{Architecture, TargetId};
+use wavelift_isa::{Architecture, FeatureSetting, TargetId};
 
 /// Every agent and pool.
 #[derive(Debug)]
@@ -214,6 +214,16 @@ impl Topology {
     /// The GPU agents.
     pub fn gpus(&self) -> impl Iterator<Item = &Agent> {
         self.agents.iter().filter(|agent| agent.gpu().is_some())
+    }
+
+    /// Whether the GPUs replay an access after a page fault: `xnack+`.
+    pub fn has_xnack(&self) -> bool {
+        self.agents.iter().filter_map(Agent::gpu).any(|gpu| gpu.isa.xnack == FeatureSetting::On)
+    }
+
+    /// Whether kernels may touch any memory of the program's, registered or not.
+    pub fn reaches_pageable_memory(&self) -> bool {
+        self.has_xnack() && self.is_unified()
     }
 
     /// Whether all device memory is host memory, as virtual memory, SVM and sharing between processes need.
