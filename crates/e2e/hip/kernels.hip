@@ -176,6 +176,19 @@ CASE(all_of_lds) {
   expect_each(out.read(), [](u32 i) { return u64(mix(i) % 8192 + i / 1024) << 29; });
 }
 
+// A GPU gives out LDS in blocks of 512 bytes or more, and programs that ask for too little rely on that.
+// It is on request because `wavelift check` rightly reports it.
+CASE_ON_REQUEST(lds_comes_in_whole_blocks) {
+  Buffer<u32> out(128);
+  each_thread<<<1, 128, 8>>>([out = out.data] __device__(u32 i) {
+    extern __shared__ u32 block[];
+    block[i] = mix(i);
+    __syncthreads();
+    out[i] = block[127 - i];
+  });
+  expect_each(out.read(), [](u32 i) { return mix(127 - i); });
+}
+
 CASE(barrier_after_some_waves_have_ended) {
   Buffer<u32> out(128);
   each_thread<<<1, 256>>>([out = out.data] __device__(u32 i) {

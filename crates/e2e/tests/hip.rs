@@ -16,6 +16,11 @@ fn ordinary_kernels() {
 }
 
 #[test]
+fn lds_comes_in_whole_blocks() {
+    Program::build("kernels").passes_everywhere(|command, _| _ = command.arg("lds_comes_in_whole_blocks"));
+}
+
+#[test]
 fn lock_step_spinning_and_indirect_calls() {
     passes("waves");
 }

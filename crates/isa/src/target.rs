@@ -371,6 +371,15 @@ impl Target {
         if matches!(self.architecture(), Cdna4) { 160 << 10 } else { 64 << 10 }
     }
 
+    /// The unit in which a workgroup is given LDS, in bytes.
+    pub const fn lds_granule(self) -> u32 {
+        match self.architecture() {
+            Vega | Cdna1 | Cdna2 | Cdna3 | Rdna1 => 512,
+            Cdna4 => 1280,
+            Rdna2 | Rdna3 | Rdna3_5 | Rdna4 => 1024,
+        }
+    }
+
     /// How many numbered SGPRs an instruction can name.
     pub const fn sgpr_count(self) -> u32 {
         if self.is_rdna() { 106 } else { 102 }

@@ -96,6 +96,12 @@ impl KernelPacket {
         Ok(asked)
     }
 
+    /// Bytes of LDS for each workgroup: whole granules, as on hardware, unless a checker is to see what goes beyond.
+    pub(super) fn lds_size(&self, gpu: &Gpu) -> u32 {
+        let granule = if wavelift_backend::allocations_are_watched() { 1 } else { gpu.isa.target.lds_granule() };
+        self.group_segment_size.next_multiple_of(granule)
+    }
+
     /// Applies the hardware's checks, with the statuses that ROCr gives them.
     fn checked(mut self, gpu: &Gpu) -> Result<Self, QueueError> {
         let dimensions = usize::from(self.setup & 3);

@@ -210,7 +210,7 @@ impl Processor {
                 kernel: prepared,
                 grid: packet.grid,
                 workgroup: packet.workgroup.map(u32::from),
-                group_segment_size: packet.group_segment_size,
+                group_segment_size: packet.lds_size(self.gpu()),
                 private_segment_size,
                 kernarg_address: packet.kernarg_address,
                 packet_address: self.ring.packet_address(self.cursor.next),
