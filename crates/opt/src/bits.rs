@@ -104,7 +104,7 @@ pub(crate) fn equal_on(f: &Function, mut value: Value, wanted: u64, range: impl 
             Some([kept, _]) => kept,
             None if let (AShr, Some((inner, amount))) = (op, pattern::with_constant(f, a, Shl))
                 && f.as_constant(b) == Some(amount)
-                && wanted <= f[a].ty.ones() >> (amount % u64::from(f[a].ty.bits())) =>
+                && wanted <= f[a].ty.ones() >> amount =>
             {
                 inner
             }

@@ -102,6 +102,9 @@ impl Region {
     }
 }
 
+/// The user, if that is no branch, and the block at which it reads.
+type Use = (Option<Value>, Block);
+
 struct Prover<'a> {
     logic: Logic<'a>,
     uniformity: &'a Uniformity,
@@ -109,8 +112,8 @@ struct Prover<'a> {
     joins: Vec<Option<Block>>,
     /// By block: the masks of its accesses, or `None` if it needs the whole wave.
     masks: Vec<Option<SmallVec<[Value; 2]>>>,
-    /// For each value, its uses: the user, if that is no branch, and the block at which it is read.
-    uses: FxHashMap<Value, SmallVec<[(Option<Value>, Block); 2]>>,
+    /// For each value, its uses in other blocks; and all of them, if it is uniform.
+    uses: FxHashMap<Value, SmallVec<[Use; 2]>>,
     budget: usize,
 }
 

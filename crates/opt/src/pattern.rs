@@ -7,10 +7,11 @@ pub(crate) fn args<const N: usize>(f: &Function, value: Value, op: Op) -> Option
     if f[value].op == op { f[value].args[..].try_into().ok() } else { None }
 }
 
-/// The first argument and the constant second one, if this operation made the value.
+/// The first argument and the constant second one, if this operation made the value. A shift's is below the width.
 pub(crate) fn with_constant(f: &Function, value: Value, op: IntOp) -> Option<(Value, u64)> {
     let [a, b] = args(f, value, Op::Int(op))?;
-    Some((a, f.as_constant(b)?))
+    let is_shift = matches!(op, IntOp::Shl | IntOp::LShr | IntOp::AShr);
+    Some((a, f.as_constant(b)? & if is_shift { u64::from(f[a].ty.bits() - 1) } else { u64::MAX }))
 }
 
 /// A pair, and the same the other way round.

@@ -90,7 +90,7 @@ impl Simplifier<'_> {
             return Some(if amount == 0 { a } else { self.int_imm(op, a, amount % width) });
         }
         if let Some((inner, first)) = self.with_constant(a, op) {
-            let total = first % width + amount;
+            let total = first + amount;
             let is_gone = total >= width && op != AShr;
             return Some(if is_gone {
                 self.constant_like(a, 0)
@@ -111,7 +111,7 @@ impl Simplifier<'_> {
             Shl if let Some((inner, factor)) = self.with_constant(a, Mul) => {
                 Some(self.int_imm(Mul, inner, factor << amount))
             }
-            LShr if let Some((inner, first)) = self.with_constant(a, Shl).filter(|pair| pair.1 < width) => {
+            LShr if let Some((inner, first)) = self.with_constant(a, Shl) => {
                 let moved = self.int_imm(if first < amount { LShr } else { Shl }, inner, first.abs_diff(amount));
                 Some(self.int_imm(And, moved, ty.ones() >> amount))
             }

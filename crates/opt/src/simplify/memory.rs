@@ -49,7 +49,7 @@ impl Simplifier<'_> {
     /// work-items and the packet asks for as many. That is never less than `size`.
     pub(super) fn is_rest_of_grid(&self, value: Value, size: u64) -> Option<()> {
         let [grid, done] = self.args(value, Op::Int(IntOp::Sub))?;
-        let doubled = || self.with_constant(done, IntOp::Shl).map(|(group, amount)| (group, 1 << (amount % 32)));
+        let doubled = || self.with_constant(done, IntOp::Shl).map(|(group, amount)| (group, 1 << amount));
         let (group, factor) = self.with_constant(done, IntOp::Mul).or_else(doubled).unwrap_or((done, 1));
         let (Op::Input(Input::GroupId(axis)), Op::Extract(dword)) = (self.f[group].op, self.f[grid].op) else {
             return None;
