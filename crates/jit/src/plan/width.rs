@@ -23,9 +23,6 @@ pub fn limit(wave: Geometry) -> u32 {
 }
 
 pub fn choose(function: &Function, cfg: &Cfg, pressure: &Pressure, wave: Geometry, simd: Simd) -> u32 {
-    if let Ok(width) = std::env::var("WAVELIFT_WIDTH") {
-        return width.parse::<u32>().unwrap().min(limit(wave));
-    }
     let loops = cfg.loops(function);
     let diverges = loops.iter().any(|found| leaves_by_lane(function, found));
     let carried = |found: &Loop| function.phis(found.header).iter().map(|&phi| pressure.weight(function, phi)).sum();

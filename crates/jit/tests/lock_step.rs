@@ -1,0 +1,244 @@
+//! Random waves whose lanes talk through memory and shuffles must give the same bytes sliced as in lock step.
+//!
+//! Compilers seldom emit such code, so the random C kernels do not reach most of the planner. `SEEDS=N` runs more.
+
+use fastrand::Rng;
+use wavelift_cpu::{Tier, run_function};
+use wavelift_interp::Launch;
+use wavelift_ir::{
+    Access, Append, AtomicOp, Block, Build, Function, Input, IntOp, Op, Predicate, Space, Terminator, Type, Value,
+};
+
+/// Each wave has this much global memory, LDS and, for each lane, scratch to itself.
+const REGION: u32 = 8192;
+/// Indices stay below this, so that the widest access with the widest stride stays in its region.
+const INDEX_LIMIT: u32 = 128;
+const SHAPES: [[u32; 3]; 7] = [[64, 1, 1], [128, 1, 1], [100, 1, 1], [16, 8, 1], [8, 8, 2], [24, 3, 1], [4, 4, 4]];
+
+struct Generator<'a> {
+    b: Append<'a>,
+    rng: Rng,
+    /// What the kernel has computed. Control flow merges each slot.
+    slots: Vec<Value>,
+    exec: Value,
+    memory: Value,
+}
+
+impl Generator<'_> {
+    fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
+        choices[self.rng.usize(..choices.len())]
+    }
+
+    fn slot(&mut self) -> Value {
+        self.slots[self.rng.usize(..self.slots.len())]
+    }
+
+    fn set(&mut self, value: Value) {
+        let at = self.rng.usize(..self.slots.len());
+        self.slots[at] = self.b.select(self.exec, value, self.slots[at]);
+    }
+
+    /// A number below [`INDEX_LIMIT`]: mostly a pattern of the lane's position, else data.
+    fn index(&mut self) -> Value {
+        let input = self.pick(&[Input::LaneId, Input::LaneId, Input::LocalId(0), Input::LocalId(1), Input::WaveId]);
+        let start = if self.rng.u8(..4) == 0 { self.slot() } else { self.b.input(input) };
+        let (op, amount) =
+            (self.pick(&[IntOp::Add, IntOp::Xor, IntOp::LShr, IntOp::And, IntOp::Or]), self.pick(&[0, 1, 3, 16, 31]));
+        let index = if self.rng.bool() { start } else { self.b.int_imm(op, start, amount) };
+        self.b.int_imm(IntOp::And, index, (INDEX_LIMIT - 1).into())
+    }
+
+    fn condition(&mut self) -> Value {
+        let (index, predicate) = (self.index(), self.pick(&[Predicate::ULt, Predicate::SLt, Predicate::Ne]));
+        let holds = self.b.compare_imm(predicate, index, self.rng.u64(..48));
+        self.b.and(holds, self.exec)
+    }
+
+    fn address(&mut self, space: Space, bytes: u8) -> Value {
+        let (index, stride) = (self.index(), u64::from(bytes) * self.pick(&[1, 1, 1, 2, 3]));
+        let (offset, wave) = (self.b.int_imm(IntOp::Mul, index, stride), self.b.input(Input::WaveId));
+        let offset = self.b.int_imm(IntOp::Add, offset, u64::from(bytes) * self.rng.u64(..20));
+        let region = self.b.int_imm(IntOp::Mul, wave, REGION.into());
+        let position = self.b.add(region, offset);
+        match space {
+            Space::Private => offset,
+            Space::Local => position,
+            _ => {
+                let wide = self.b.sign_extend(position);
+                self.b.add(self.memory, wide)
+            }
+        }
+    }
+
+    fn access(&mut self) {
+        let (space, bytes) = (
+            self.pick(&[Space::Global, Space::Local, Space::Local, Space::Private]),
+            self.pick(&[1, 2, 4, 4, 4, 8, 12, 16]),
+        );
+        let (access, mask) = (Access::plain(space, bytes), if self.rng.bool() { self.exec } else { self.condition() });
+        let mut args = vec![mask, self.address(space, bytes)];
+        let results = match self.rng.u8(..5) {
+            0 if bytes == 4 && space != Space::Private => {
+                let op = self.pick(&[AtomicOp::Add, AtomicOp::Add, AtomicOp::Swap, AtomicOp::SMax, AtomicOp::Inc]);
+                args.push(self.slot());
+                let old = self.b.emit(Op::Atomic(op, space), &args);
+                self.rng.bool().then_some(old).into_iter().collect()
+            }
+            0..3 => {
+                args.extend((0..access.dwords()).map(|_| self.slot()));
+                self.b.emit(Op::Store(access), &args);
+                Vec::new()
+            }
+            _ => {
+                let tuple = self.b.emit(Op::Load(access), &args);
+                (0..access.dwords()).map(|dword| self.b.extract(tuple, dword)).collect::<Vec<_>>()
+            }
+        };
+        for result in results {
+            let old = self.slot();
+            let merged = self.b.select(mask, result, old);
+            self.set(merged);
+        }
+    }
+
+    fn cross_lane(&mut self) {
+        let (value, index, mask) = (self.slot(), self.index(), self.condition());
+        let result = match self.rng.u8(..4) {
+            0 => self.b.emit(Op::ReadFirst, &[mask, value]),
+            1 => self.b.emit(Op::Send, &[mask, value, index]),
+            2 => {
+                let bits = self.b.emit(Op::Ballot, &[mask]);
+                self.b.low(bits)
+            }
+            _ => self.b.emit(Op::Shuffle, &[value, index]),
+        };
+        self.set(result);
+    }
+
+    fn go_to(&mut self, terminator: Terminator, next: Block) {
+        self.b.function.terminate(self.b.block, terminator);
+        self.b.block = next;
+    }
+
+    /// A phi for each of `values`, with it as the first argument.
+    fn phis(&mut self, values: &[Value]) -> Vec<Value> {
+        let phi = |&value: &Value| {
+            let phi = self.b.function.add_phi(self.b.block, self.b.function[value].ty);
+            self.b.function[phi].args.push(value);
+            phi
+        };
+        values.iter().map(phi).collect()
+    }
+
+    fn add_arguments(&mut self, phis: &[Value], values: &[Value]) {
+        phis.iter().zip(values).for_each(|(&phi, &value)| self.b.function[phi].args.push(value));
+    }
+
+    fn conditional(&mut self, depth: u32) {
+        let (outer, before, [body, end]) =
+            (self.exec, self.slots.clone(), [(); 2].map(|()| self.b.function.add_block()));
+        self.exec = self.condition();
+        let any = self.b.any(self.exec);
+        self.go_to(Terminator::Branch(any, [body, end]), body);
+        self.statements(depth + 1);
+        self.go_to(Terminator::Jump(end), end);
+        let (phis, after) = (self.phis(&before), self.slots.clone());
+        self.add_arguments(&phis, &after);
+        (self.slots, self.exec) = (phis, outer);
+    }
+
+    /// A loop that each lane leaves after its own number of turns.
+    fn repetition(&mut self, depth: u32) {
+        let (outer, index, [body, end]) = (self.exec, self.index(), [(); 2].map(|()| self.b.function.add_block()));
+        let before = [self.slots.clone(), vec![outer, self.b.int_imm(IntOp::And, index, 3)]].concat();
+        self.go_to(Terminator::Jump(body), body);
+        let phis = self.phis(&before);
+        let (left, slots) = (phis[phis.len() - 1], phis.len() - 2);
+        (self.slots, self.exec) = (phis[..slots].to_vec(), phis[slots]);
+        self.statements(depth + 1);
+        let more = self.b.compare_imm(Predicate::Ne, left, 0);
+        let (staying, left) = (self.b.and(more, self.exec), self.b.int_imm(IntOp::Sub, left, 1));
+        let any = self.b.any(staying);
+        self.go_to(Terminator::Branch(any, [body, end]), end);
+        self.add_arguments(&phis, &[self.slots.clone(), vec![staying, left]].concat());
+        self.exec = outer;
+    }
+
+    fn statements(&mut self, depth: u32) {
+        for _ in 0..if depth == 0 { 14 } else { self.rng.u32(1..5) } {
+            match self.rng.u8(..16) {
+                0 | 1 if depth < 2 => self.conditional(depth),
+                2 | 3 if depth < 2 => self.repetition(depth),
+                4 if depth == 0 => _ = self.b.emit(Op::Barrier, &[]),
+                5 => self.cross_lane(),
+                6..10 => {
+                    let (op, a, b) =
+                        (self.pick(&[IntOp::Add, IntOp::Mul, IntOp::Xor, IntOp::MulHiU]), self.slot(), self.index());
+                    let result = self.b.int(op, a, b);
+                    self.set(result);
+                }
+                _ => self.access(),
+            }
+        }
+    }
+
+    /// Gives LDS and scratch known contents.
+    fn clear(&mut self) {
+        let (all, zero, lane, wave) =
+            (self.b.bool(true), self.b.b32(0), self.b.input(Input::LaneId), self.b.input(Input::WaveId));
+        let ([body, end], wave_size) = ([(); 2].map(|()| self.b.function.add_block()), self.b.function.wave_size);
+        self.go_to(Terminator::Jump(body), body);
+        let at = self.phis(&[zero])[0];
+        let (region, column) = (
+            self.b.int_imm(IntOp::Mul, wave, REGION.into()),
+            self.b.int_imm(IntOp::Mul, lane, (REGION / wave_size).into()),
+        );
+        let (start, within) =
+            (self.b.add(region, column), self.b.int_imm(IntOp::And, at, (REGION / wave_size - 1).into()));
+        let address = self.b.add(start, within);
+        self.b.emit(Op::Store(Access::plain(Space::Local, 4)), &[all, address, address]);
+        self.b.emit(Op::Store(Access::plain(Space::Private, 4)), &[all, at, at]);
+        let next = self.b.int_imm(IntOp::Add, at, 4);
+        let more = self.b.compare_imm(Predicate::ULt, next, REGION.into());
+        self.go_to(Terminator::Branch(more, [body, end]), end);
+        self.add_arguments(&[at], &[next]);
+    }
+}
+
+fn generate(seed: u64, wave_size: u32) -> Function {
+    let mut function = Function::new(wave_size);
+    let mut b = Append { function: &mut function, block: Block::ENTRY, pc: 0 };
+    let (all, kernarg) = (b.bool(true), b.input(Input::Kernarg));
+    let arguments = b.emit(Op::Load(Access::plain(Space::Constant, 16)), &[all, kernarg]);
+    let words: Vec<_> = (0..4).map(|dword| b.extract(arguments, dword)).collect();
+    let (memory, results) = (b.pack(words[0], words[1]), b.pack(words[2], words[3]));
+    let (exec, lane, wave) = (b.input(Input::LaneLive), b.input(Input::LaneId), b.input(Input::WaveId));
+    let slots = vec![lane, wave, b.int_imm(IntOp::Mul, lane, 0x9e37_79b9), b.function.constant(Type::B32, seed)];
+    let mut generator = Generator { b, rng: Rng::with_seed(seed), slots, exec, memory };
+    generator.clear();
+    generator.statements(0);
+    let Generator { mut b, slots, .. } = generator;
+    let first = b.int_imm(IntOp::Mul, wave, wave_size.into());
+    let item = b.add(first, lane);
+    let (offset, store) = (b.int_imm(IntOp::Mul, item, 16), Op::Store(Access::plain(Space::Global, 16)));
+    let offset = b.zero_extend(offset);
+    let address = b.add(results, offset);
+    b.emit(store, &[&[exec, address], &slots[..]].concat());
+    function
+}
+
+#[test]
+fn slices_give_what_lock_step_gives() {
+    let seeds = std::env::var("SEEDS").map_or(42, |count| count.parse().unwrap());
+    for seed in 0..seeds {
+        let (function, shape) = (generate(seed, 32 << (seed % 2)), SHAPES[seed as usize % SHAPES.len()]);
+        let launch = Launch { shape, local_size: 4 * REGION, private_size: REGION, ..Launch::linear(1, 1) };
+        let mut rng = Rng::with_seed(seed);
+        let start: Vec<u8> = (0..4 * REGION).map(|_| rng.u8(..)).collect();
+        let ([mut expected, mut found], [mut expected_results, mut found_results]) =
+            ([start.clone(), start], [[0; 2048]; 2]);
+        wavelift_interp::run(&function, &launch, &mut [&mut expected, &mut expected_results]).unwrap();
+        run_function(&function, Tier::Compiled, &launch, &mut [&mut found, &mut found_results]).unwrap();
+        assert!(found == expected && found_results == expected_results, "seed {seed} differs:\n{function}");
+    }
+}
