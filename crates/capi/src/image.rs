@@ -47,7 +47,8 @@ fn plan(agent: &Agent, shape: &In<RawShape>) -> Result<ImagePlan> {
 }
 
 fn capability(agent: &Agent, geometry: Geometry, raw: RawFormat) -> u32 {
-    let all = HSA_EXT_IMAGE_CAPABILITY_READ_ONLY | HSA_EXT_IMAGE_CAPABILITY_WRITE_ONLY | HSA_EXT_IMAGE_CAPABILITY_READ_WRITE;
+    let all =
+        HSA_EXT_IMAGE_CAPABILITY_READ_ONLY | HSA_EXT_IMAGE_CAPABILITY_WRITE_ONLY | HSA_EXT_IMAGE_CAPABILITY_READ_WRITE;
     if format(raw).is_some_and(|format| format.is_supported(agent, geometry)) { all } else { 0 }
 }
 

@@ -31,11 +31,10 @@ fn variations(sample: [u8; 20]) -> impl Iterator<Item = [u8; 20]> {
     SETTINGS.into_iter().map(move |bits| std::array::from_fn(|i| sample[i] | bits.unbounded_shr(8 * i as u32) as u8))
 }
 
-/// Leaves out images, and what only graphics and ray tracing use.
+/// Leaves out what only graphics and ray tracing use.
 fn is_for_compute(instruction: &Instruction) -> bool {
-    const GRAPHICS: [&str; 5] = ["screen_partition", "ordered_count", "ordered_add", "gs_reg", "bvh_stack"];
-    !matches!(instruction.op.unit(), Unit::Image | Unit::Graphics)
-        && !GRAPHICS.iter().any(|word| instruction.op.name().contains(word))
+    const GRAPHICS: [&str; 5] = ["screen_partition", "ordered_count", "ordered_add", "gs_reg", "bvh"];
+    instruction.op.unit() != Unit::Graphics && !GRAPHICS.iter().any(|word| instruction.op.name().contains(word))
 }
 
 /// Each compute mnemonic of a target, and whether it lifts in all its encodings at every wave size.

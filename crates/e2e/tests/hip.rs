@@ -43,7 +43,8 @@ fn device_math_library() {
 #[test]
 fn textures_and_surfaces() {
     // CDNA 3 and 4 have no images.
-    let gpus: Vec<_> = gpus().into_iter().filter(|gpu| !gpu.starts_with("gfx94") && !gpu.starts_with("gfx95")).collect();
+    let gpus: Vec<_> =
+        gpus().into_iter().filter(|gpu| !gpu.starts_with("gfx94") && !gpu.starts_with("gfx95")).collect();
     if !gpus.is_empty() {
         Program::build_for("textures", &gpus).passes_on(&gpus, |_, _| {});
     }

@@ -87,7 +87,9 @@ impl TexelFormat {
             let kinds = if generation >= Gfx11 { newer } else { older };
             kinds.iter().map(move |&kind| (layout | (kind as u32) << layout_bits, Self { widths, kind }))
         });
-        (1..).zip(pairs).map(move |(position, (pair, format))| (if generation == Gfx9 { pair } else { position }, format))
+        (1..)
+            .zip(pairs)
+            .map(move |(position, (pair, format))| (if generation == Gfx9 { pair } else { position }, format))
     }
 }
 
@@ -242,7 +244,7 @@ pub mod sampler {
     pub const LINEAR: [Field; 2] = [field(84, 1), field(86, 1)];
     /// The filter in z: 0 for that of x and y, 1 for nearest, 2 for linear.
     pub const Z_FILTER: Field = field(88, 2);
-    /// Zero for transparent black.
+    /// 0 for transparent black, 1 for opaque black, 2 for white, and 3 for a colour from a table.
     pub const BORDER_COLOR: Field = field(126, 2);
 
     /// The greatest level of detail.

@@ -110,17 +110,21 @@ impl<'a> Lifter<'a> {
     pub fn refuse_if(&mut self, inst: &Instruction, reasons: &[(Value, &str)]) {
         let any_holds = reasons.iter().fold(self.bool(false), |others, &(holds, _)| self.or(others, holds));
         let refuse = |l: &mut Self| {
-            let is_active = l.any(l.exec());
             for &(holds, reason) in reasons {
-                let (stops, blocks) = (l.and(holds, is_active), [(); 2].map(|()| l.function.add_block()));
-                l.function.terminate(l.block, Terminator::Branch(stops, blocks));
+                let blocks = [(); 2].map(|()| l.function.add_block());
+                l.function.terminate(l.block, Terminator::Branch(holds, blocks));
                 l.function
                     .terminate(blocks[0], Terminator::Stop(Stop::Unsupported(format!("{inst} ({reason})")), l.pc));
                 l.block = blocks[1];
             }
             []
         };
-        self.branch(any_holds, refuse, |_| []);
+        // The test of EXEC is a branch of its own, which does not keep a wave from running in slices.
+        let if_active = |l: &mut Self| {
+            let is_active = l.any(l.exec());
+            l.branch(is_active, refuse, |_| [])
+        };
+        self.branch(any_holds, if_active, |_| []);
     }
 }
 

@@ -12,7 +12,6 @@ use wavelift_isa::resource::ChannelKind::{self, *};
 use wavelift_isa::resource::TexelFormat;
 use wavelift_isa::{Register, Target};
 
-use crate::Kernel;
 use crate::bits::Dwords;
 use crate::lifter::Lifter;
 use crate::memory::{Location, load_constant, write_half};
@@ -79,6 +78,12 @@ impl Layout {
 
     pub fn is_integer(&self, l: &mut Lifter) -> Value {
         self.is(l, &[Uint, Sint])
+    }
+
+    /// 1, as an integer or an `f32`.
+    pub fn one(&self, l: &mut Lifter) -> Value {
+        let (is_integer, integer, float) = (self.is_integer(l), l.b32(1), l.real(Format::F32, 1.0));
+        l.select(is_integer, integer, float)
     }
 
     /// Runs `body` for the one of `sizes` that the elements have, or else gives zeros.
@@ -218,8 +223,7 @@ impl Layout {
     /// What a load gives for red, green, blue or alpha.
     pub fn component(&self, l: &mut Lifter, channels: Four, component: usize) -> Value {
         let (select, count) = (l.field(self.selects, 3 * component as u32, 3), l.field(self.shape, 24, 3));
-        let (is_integer, integer_one, float_one) = (self.is_integer(l), l.b32(1), l.real(Format::F32, 1.0));
-        let (one, zero) = (l.select(is_integer, integer_one, float_one), l.b32(0));
+        let (one, zero) = (self.one(l), l.b32(0));
         let (is_one, index) = (l.compare_imm(Predicate::Eq, select, 1), l.int_imm(IntOp::Sub, select, 4));
         let (constant, exists) = (l.select(is_one, one, zero), l.compare(Predicate::ULt, index, count));
         let channel = l.pick(index, &channels);
@@ -327,7 +331,7 @@ fn linear_to_srgb(l: &mut Lifter, x: Value) -> Value {
 pub fn recode_texels(from: TexelFormat, to: TexelFormat, selects: u32) -> Function {
     let descriptor = &KernelDescriptor::from_bytes(&[0; KernelDescriptor::SIZE]);
     let module = crate::Module { target: Target::GFX900, sramecc: false, functions: Vec::new() };
-    let kernel: Kernel = module.kernel(&[], descriptor, 0);
+    let kernel = module.kernel(&[], descriptor, 0);
     let mut lifter = Lifter::new(&kernel);
     let l = &mut lifter;
     let (zero, selects, arguments) = (l.b32(0), l.b32(selects), l.input(Input::Kernarg));

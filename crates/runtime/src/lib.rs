@@ -27,7 +27,10 @@ mod sync {
 pub use error::{Error, Result, Status, report};
 pub use events::{MemoryFault, QueueError};
 pub use handles::HandleTable;
-pub use image::{Addressing, ChannelOrder, ChannelType, Geometry, IMAGE_ALIGNMENT, Image, ImageFormat, ImagePlan, ImageShape, Images, Region, Sampler};
+pub use image::{
+    Addressing, ChannelOrder, ChannelType, Geometry, IMAGE_ALIGNMENT, Image, ImageFormat, ImagePlan, ImageShape,
+    Images, Region, Sampler,
+};
 pub use loader::{
     CodeFile, CodeSource, Executable, ExecutableOptions, LoadedObject, Loader, Storage, Symbol, SymbolInfo, SymbolKind,
 };

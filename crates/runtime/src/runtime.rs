@@ -10,8 +10,8 @@ use wavelift_cpu::CpuBackend;
 use crate::monitor::Monitor;
 use crate::reactor::{Reactor, Task};
 use crate::{
-    Agent, Condition, HandleTable, Images, Loader, Memory, MemoryFault, Queue, QueueError, Result, Signal, Signals, Status,
-    Topology, Transfer, clock, report,
+    Agent, Condition, HandleTable, Images, Loader, Memory, MemoryFault, Queue, QueueError, Result, Signal, Signals,
+    Status, Topology, Transfer, clock, report,
 };
 
 /// A copy this small is over sooner than another thread could be woken for it.

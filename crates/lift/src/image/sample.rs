@@ -82,7 +82,8 @@ impl<'a> Footprint<'a> {
             let is_second = [0, 1, 2].map(|axis| l.is_set(tap, axis, 1));
             let position = from_fn(|axis| l.select(is_second[axis], self.axes[axis][1], self.axes[axis][0]));
             let at = self.resource.locate(l, position);
-            let mut channels = self.resource.fetch(l, &at);
+            let channels = self.resource.fetch(l, &at);
+            let mut channels = self.with_border(l, channels, at.mask);
             if let Some(reference) = self.address.reference {
                 channels[0] = self.compare(l, reference, channels[0]);
             }
@@ -93,6 +94,19 @@ impl<'a> Footprint<'a> {
             (l.compare_imm(Predicate::Ne, next, 0), [next, x, y, z, w])
         });
         state
+    }
+
+    /// Replaces the zeros of texels outside the image, if the border is not transparent black.
+    fn with_border(&self, l: &mut Lifter, channels: Four, is_inside: Value) -> Four {
+        let (color, layout) = (self.sampler.get(l, sampler::BORDER_COLOR), &self.resource.layout);
+        let opaque = |l: &mut Lifter| {
+            let (is_white, one, zero) = (l.compare_imm(Predicate::Eq, color, 2), layout.one(l), l.b32(0));
+            let grey = l.select(is_white, one, zero);
+            let border = layout.channels(l, &[grey, grey, grey, one]);
+            from_fn(|index| l.select(is_inside, channels[index], border[index]))
+        };
+        let is_opaque = l.compare_imm(Predicate::Ne, color, 0);
+        l.branch(is_opaque, opaque, |_| channels)
     }
 
     /// 1.0 where the sampler's comparison holds, else 0.0.
@@ -114,11 +128,12 @@ fn refuse_unusual(l: &mut Lifter, inst: &Instruction, sampler: &Words) {
         l.and(others, is_known)
     });
     let [magnify, minify] = sampler::LINEAR.map(|field| sampler.is_set(l, field));
+    let border = sampler.get(l, sampler::BORDER_COLOR);
     let refusals = [
         (l.not(modes_are_known), "the sampler mirrors once, or clamps to half the border"),
         (l.xor(magnify, minify), "the sampler has different filters to magnify and to minify"),
         (sampler.is_set(l, sampler::REDUCTION), "the sampler takes a minimum or a maximum"),
-        (sampler.is_set(l, sampler::BORDER_COLOR), "the sampler's border is not transparent black"),
+        (l.compare_imm(Predicate::Eq, border, 3), "the colour of the sampler's border is in a table"),
         (sampler.is_set(l, sampler::FORCE_SRGB), "the sampler forces sRGB"),
     ];
     l.refuse_if(inst, &refusals);

@@ -40,17 +40,17 @@ out v6 = 2.0
 ; A 1D array has its layer second, and its level third.
 case gfx9_takes_the_shape_from_the_descriptor on gfx900..gfx90a
 in mem[128] = 7, 8
-in v1 = 1
-in v2 = 2, 3, 2
-in v3 = 0, 0, 1
+in v2 = 1
+in v3 = 2, 3, 2
+in v4 = 0, 0, 1
 in s9 = 4 << 26 | 4 << 20
 in s[10:11] = (12 << 28 | 0xfac) << 32 | 0 << 14 | 1
 in s[12:13] = 63 << 13 | 2
     s_lshr_b64 s[4:5], s[96:97], 8
     s_mov_b32 s8, s4
     s_or_b32 s9, s9, s5
-    image_load_mip v4, v[1:3], s[8:15] dmask:0x1 unorm da
-out v4 = 8, 0, 0
+    image_load_mip v6, v[2:4], s[8:15] dmask:0x1 unorm da
+out v6 = 8, 0, 0
 
 ; Four gradients come before the position in a plane.
 case gfx9_skips_gradients on gfx900..gfx908
@@ -153,6 +153,22 @@ in s[12:13] = 0
     s_or_b32 s9, s9, s5
     image_sample_lz v2, v1, s[8:15], s[16:19] dmask:0x1 dim:SQ_RSRC_IMG_1D
 out v2 = 2.0, 4.0, 2.0, 2.0, 0x7f800000
+
+; OpenCL 5.7 has such samplers. The texel is 8_8_8_8_UNORM on gfx10, selected as ARGB.
+case an_opaque_black_border on gfx1010..gfx1030
+in mem[0] = 0xff00
+in v1 = 0.5, 1.0, 9.0
+in s[16:17] = 1 << 15 | 0x1b6
+in s[18:19] = 1 << 62 | 5 << 20
+in s9 = 56 << 20
+in s[10:11] = (8 << 28 | 0x9f5) << 32
+in s[12:13] = 0
+    s_lshr_b64 s[4:5], s[96:97], 8
+    s_mov_b32 s8, s4
+    s_or_b32 s9, s9, s5
+    image_sample_lz v[2:3], v1, s[8:15], s[16:19] dmask:0x9 dim:SQ_RSRC_IMG_1D
+out v2 = 1.0, 0.5, 0.0
+out v3 = 0.0, 0.5, 1.0
 
 case volumes_blend_eight_texels on gfx1010..gfx1151
 in mem[0] = 8.0, 16.0

@@ -78,7 +78,9 @@ impl ImagePlan {
             return Ok(self);
         }
         if [ImageFields::TILING, fields.last_level, fields.first_layer].iter().any(|field| field.get(words) != 0) {
-            return Err(Status::ImageFormatUnsupported.because("only whole linear images without mipmaps are supported"));
+            return Err(
+                Status::ImageFormatUnsupported.because("only whole linear images without mipmaps are supported")
+            );
         }
         let texels = if self.has_pitch_field() { u64::from(fields.pitch.get(words)) + 1 } else { 0 };
         self.with_pitches(self.row_pitch.max(texels * self.texel_bytes()), 0)

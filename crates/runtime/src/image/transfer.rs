@@ -90,7 +90,9 @@ impl Images {
     /// The data of both images is still there.
     pub unsafe fn copy(&self, from: &Image, region: &Region, to: &Image, offset: [u32; 3]) -> Result<()> {
         let [source, destination] = [from, to].map(|image| match image.plan.format {
-            format @ ImageFormat { order: ChannelOrder::Srgba, .. } => ImageFormat { order: ChannelOrder::Rgba, ..format },
+            format @ ImageFormat { order: ChannelOrder::Srgba, .. } => {
+                ImageFormat { order: ChannelOrder::Rgba, ..format }
+            }
             format => format,
         });
         Status::InvalidArgument.unless(source == destination)?;
@@ -110,7 +112,9 @@ impl Images {
             unsafe { self.memory.copy(&Transfer::linear(staging.as_mut_ptr() as u64, start(transfer.source), bytes)) }?;
             staging.iter_mut().enumerate().for_each(|(index, byte)| *byte = table[usize::from(*byte)][index % 4]);
             // SAFETY: as above.
-            unsafe { self.memory.copy(&Transfer::linear(start(transfer.destination), staging.as_ptr() as u64, bytes)) }?;
+            unsafe {
+                self.memory.copy(&Transfer::linear(start(transfer.destination), staging.as_ptr() as u64, bytes))
+            }?;
         }
         Ok(())
     }

@@ -10,8 +10,8 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use wavelift_backend::PAGE;
 
-use crate::memory::slab::{Slab, Slot};
 use super::{AMD_SIGNAL_KIND_DOORBELL, AMD_SIGNAL_KIND_USER, Home, Signal, SignalBlock, WaitList};
+use crate::memory::slab::{Slab, Slot};
 use crate::memory::{Exposure, Memory, os};
 use crate::{HandleTable, IpcHandle, Result, Status};
 
