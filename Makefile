@@ -75,7 +75,8 @@ conformance: build
 
 # Other people's software on wavelift: docs/clients.md. It needs micromamba, for conda-forge's HIP.
 clients: build $(TARGET)/clients/hip-6.3/include/hip $(TARGET)/clients/venv/bin/pytest
-	@$(APT_INSTALL) clang-19 clang-tools-19 lld-19 libomp-19-dev libhsa-runtime-dev cmake openmpi-bin libopenmpi-dev
+	@$(APT_INSTALL) clang-19 clang-tools-19 lld-19 libomp-19-dev libhsa-runtime-dev cmake \
+		openmpi-bin libopenmpi-dev ocl-icd-opencl-dev
 	scripts/rocm-sandbox install $(abspath $(TARGET)/rocm-5.7) 5.7 rocm-opencl-icd piglit clpeak
 	WAVELIFT=$(WAVELIFT) TARGET=$(TARGET) clients/run $(ARGS)
 

@@ -1,24 +1,16 @@
 // OpenMP target regions that check themselves. It runs the cases named on its command line, or all, and needs two GPUs.
 #include <math.h>
 #include <omp.h>
-#include <stdbool.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "cases.h"
 
 #ifdef UNIFIED
 #pragma omp requires unified_shared_memory
 #endif
 
 enum { COUNT = 3001 };
-
-// Whether `condition` holds for each `i` below `count`.
-#define ALL(count, condition)                            \
-  ({                                                     \
-    bool all = true;                                     \
-    for (int i = 0; i < (count); i++) all &= (condition); \
-    all;                                                 \
-  })
 
 static bool runs_on_the_gpu(void) {
   int on_host = 1;
@@ -179,11 +171,7 @@ static bool unmapped_heap_and_stack(void) {
 }
 #endif
 
-#define CASE(name) {#name, name}
-static const struct {
-  const char *name;
-  bool (*passes)(void);
-} cases[] = {
+static const struct test cases[] = {
     CASE(runs_on_the_gpu),
     CASE(collapsed_loop_with_math),
     CASE(reduction_across_teams),
@@ -199,16 +187,7 @@ static const struct {
 #ifdef UNIFIED
     CASE(unmapped_heap_and_stack),
 #endif
+    {0},
 };
 
-int main(int argc, char **argv) {
-  int ran = 0, failed = 0;
-  for (size_t index = 0; index < sizeof cases / sizeof *cases; index++) {
-    if (argc > 1 && ALL(argc - 1, strcmp(argv[i + 1], cases[index].name) != 0)) continue;
-    const bool passed = cases[index].passes();
-    printf("%s %s\n", passed ? "ok" : "FAILED", cases[index].name);
-    fflush(stdout);
-    ran++, failed += !passed;
-  }
-  return failed || !ran;
-}
+int main(int argc, char **argv) { return run_cases(cases, argc, argv); }
