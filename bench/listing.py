@@ -15,7 +15,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
-# The list marks, the key if there is one, and the value.
+EM_AMDGPU = 224
+# The indentation, the list marks, the key if there is one, and the value.
 YAML_LINE = re.compile(r"( *)((?:- )*)(?:([.\w]+):(?: +|$))?(?:!str )?(.*)")
 
 
@@ -66,21 +67,36 @@ def llvm_kernels(notes: IO[str]) -> Iterator[int]:
             kernel += [word for word in (key, scalar) if word]
 
 
+def unbundle(data: bytes, folder: Path) -> float:
+    """Has LLVM's bundler unpack each compressed bundle in `data`, and returns its time."""
+    seconds, start, bundle = 0.0, 0, folder / "bundle"
+    bundler: list[str | Path] = ["clang-offload-bundler-22", "--type=o", f"--input={bundle}"]
+    while (start := data.find(b"CCOB", start)) >= 0:
+        size = int.from_bytes(data[start + 8 : start + (12 if data[start + 4] == 2 else 16)], "little")
+        bundle.write_bytes(data[start : start + size])
+        ids = subprocess.run([*bundler, "--list"], capture_output=True, text=True, check=True).stdout.split()
+        ids = [target for target in ids if "amdgcn" in target]
+        outputs = [f"--output={folder}/{start}-{target}" for target in ids]
+        seconds += timed([*bundler, "--unbundle", f"--targets={','.join(ids)}", *outputs])
+        start += size
+    return seconds
+
+
 def print_notes(file: Path, folder: Path, notes: IO[str]) -> float:
     """Has LLVM's tools print the notes of each code object in `file`, and returns their time."""
-    with file.open("rb") as opened:
-        head = opened.read(20)
-    seconds, link = 0.0, folder / "file"
-    if head.startswith(b"CCOB"):
-        bundler: list[str | Path] = ["clang-offload-bundler-22", "--type=o", f"--input={file}"]
-        ids = subprocess.run([*bundler, "--list"], capture_output=True, text=True, check=True).stdout.split()
-        for index, target in enumerate(target for target in ids if "amdgcn" in target):
-            seconds += timed([*bundler, "--unbundle", f"--targets={target}", f"--output={folder}/{index}.amdgcn"])
-    elif head[18] == 224:
+    seconds, data = 0.0, file.read_bytes()
+    if data.startswith(b"CCOB"):
+        seconds = unbundle(data, folder)
+    elif data[18] == EM_AMDGPU:
         (folder / "amdgcn").symlink_to(file.resolve())
     else:
-        link.symlink_to(file.resolve())
-        seconds += timed(["llvm-objdump-22", "--offloading", link])
+        timed(["llvm-objcopy-22", "-Obinary", "--only-section=.hip_fatbin", file, folder / "section"])
+        if (data := (folder / "section").read_bytes()).startswith(b"CCOB"):
+            # From a compressed bundle, llvm-objdump 22 extracts files that are no code objects.
+            seconds = unbundle(data, folder)
+        else:
+            (folder / "file").symlink_to(file.resolve())
+            seconds = timed(["llvm-objdump-22", "--offloading", folder / "file"])
     return seconds + timed(["llvm-readelf-22", "--notes", *folder.glob("*amdgcn*")], notes)
 
 
