@@ -53,6 +53,9 @@ pub enum FaultKind {
         /// Its direction.
         access: AccessKind,
     },
+    /// A bad access of which the device does not tell the address. The text is the device's.
+    #[error("memory fault: {0}")]
+    MemorySomewhere(String),
     /// `s_trap`. Compilers use 2 for `abort`, failed assertions and `__builtin_trap`.
     #[error("trap {id}: the kernel aborted")]
     Trap {

@@ -64,7 +64,7 @@ impl Compiler {
             // The maker, the model and the features. Leaf 1's EBX differs from core to core.
             let [maker, model, more] = [0, 1, 7].map(|leaf| __cpuid_count(leaf, 0));
             [maker.ebx, model.eax, model.ecx, model.edx, more.ebx, more.ecx, more.edx].hash(bytes);
-            (env!("WAVELIFT_BUILD"), options.simd, format!("{:?}", wavelift_opt::Options::from_env().off)).hash(bytes);
+            (wavelift_source::BUILD, options.simd, format!("{:?}", wavelift_opt::Options::from_env().off)).hash(bytes);
         });
         let toolchain = Arc::new(Toolchain { options, cache, identity, warning: Once::new() });
         Self { toolchain, crew: PerProcess::new(), most_threads: (settings.threads / 2).clamp(1, MOST_HELPERS) }

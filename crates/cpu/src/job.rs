@@ -13,7 +13,7 @@ use crate::backend::Shared;
 use crate::kernel::{Kernel, Variant, compile_cost};
 use crate::pool::Task;
 use crate::process::contained;
-use crate::specialisation::Specialisation;
+use crate::specialisation::specialise;
 use crate::worker::Worker;
 
 /// A grid has at most this many shapes of workgroup: each dimension may end in a partial one.
@@ -60,7 +60,7 @@ impl<'a> Job<'a> {
             if shape.contains(&0) {
                 continue;
             }
-            let variant = slot.insert(shared.variant(kernel, Specialisation::new(&kernel.source, dispatch, shape)));
+            let variant = slot.insert(shared.variant(kernel, specialise(&kernel.source, dispatch, shape)));
             if let (Some(compiler), Tiering::Eager) = (shared.compiler_for(kernel), shared.tiering) {
                 compiler.compile_now(kernel, variant).as_ref().map_err(|reason| kernel.internal(reason))?;
             } else if variant.native().is_none() {

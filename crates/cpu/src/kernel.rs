@@ -9,7 +9,7 @@ use wavelift_backend::{AccessKind, Fault, FaultKind};
 use wavelift_check::{Checker, Plan};
 use wavelift_interp::{Cause, Failure, Program, Touch};
 use wavelift_ir::expand::expand;
-use wavelift_ir::{Function, Stop};
+use wavelift_ir::Function;
 
 use crate::native::Native;
 use crate::process::{contained, lock};
@@ -126,10 +126,7 @@ impl Kernel {
                 };
                 FaultKind::Memory { address, size: bytes, access }
             }
-            Cause::Stop(Stop::Trap(id)) => FaultKind::Trap { id: id.into() },
-            Cause::Stop(Stop::Unsupported(what)) if instruction.is_some() => FaultKind::Unsupported(what),
-            Cause::Stop(Stop::Unsupported(what)) => FaultKind::IllegalInstruction(what),
-            Cause::Stop(Stop::BadJump) => FaultKind::IllegalInstruction("a jump to where there is no code".into()),
+            Cause::Stop(stop) => wavelift_source::stop_fault(stop, instruction.is_some()),
         });
         (fault.offset, fault.instruction, fault.source) =
             (Some(failure.pc.into()), instruction, self.source.lines(failure.pc));

@@ -2,13 +2,11 @@
 //!
 //! This crate waits only on the standard library's locks, which keep no list of threads for a fork to outdate.
 
-use std::any::Any;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicPtr, AtomicU32, Ordering};
 use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 
 pub(crate) use wavelift_backend::thread::spawn;
-use wavelift_interp::DefaultFloatMode;
+pub(crate) use wavelift_source::contained;
 
 static FORKS: AtomicU32 = AtomicU32::new(0);
 
@@ -58,13 +56,4 @@ impl<T> Drop for PerProcess<T> {
 /// Locks a mutex. Nothing here panics halfway through a change, so poison means nothing.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// Translates or runs a kernel, free of the client's floating-point mode. A panic, which is our bug, gives its message.
-pub(crate) fn contained<T>(body: impl FnOnce() -> T) -> Result<T, String> {
-    let _mode = DefaultFloatMode::enter();
-    catch_unwind(AssertUnwindSafe(body)).map_err(|panic: Box<dyn Any + Send>| {
-        let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-        text.unwrap_or("a panic").to_owned()
-    })
 }

@@ -47,6 +47,10 @@ impl QueueError {
                 memory_fault = Some(MemoryFault { agent, address, read_only });
                 Status::MemoryFault
             }
+            FaultKind::MemorySomewhere(_) => {
+                memory_fault = Some(MemoryFault { agent, address: 0, read_only: false });
+                Status::MemoryFault
+            }
             FaultKind::Trap { .. } | FaultKind::Hang => Status::Exception,
             FaultKind::IllegalInstruction(_) | FaultKind::Unsupported(_) => Status::IllegalInstruction,
             FaultKind::OutOfResources(_) => Status::OutOfResources,

@@ -6,6 +6,7 @@ use std::sync::{Arc, Weak};
 use parking_lot::Mutex;
 use wavelift_backend::{Backend, Engine, Settings};
 use wavelift_cpu::CpuBackend;
+use wavelift_nvidia::NvidiaBackend;
 
 use crate::monitor::Monitor;
 use crate::reactor::{Reactor, Task};
@@ -214,6 +215,6 @@ impl Drop for Runtime {
 fn open_backend(settings: &Settings) -> Result<Arc<dyn Backend>> {
     match settings.on {
         Engine::Cpu | Engine::Interpreter => Ok(Arc::new(CpuBackend::new(settings)?)),
-        Engine::Nvidia => Err(Status::NotSupported.because("this build has no NVIDIA back end")),
+        Engine::Nvidia => Ok(Arc::new(NvidiaBackend::new(settings)?)),
     }
 }

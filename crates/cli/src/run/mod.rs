@@ -11,6 +11,7 @@ use std::process::{Command, ExitCode, ExitStatus};
 
 use anyhow::Context;
 use clap::ValueHint;
+use wavelift_backend::Engine;
 use wavelift_isa::TargetId;
 
 use crate::installation::Installation;
@@ -60,7 +61,11 @@ impl Run {
     }
 
     fn command(&self, gpu: Option<TargetId>) -> anyhow::Result<Command> {
-        self.options.settings(gpu)?;
+        let settings = self.options.settings(gpu)?;
+        // HIP would only say that it finds no device, and many programs then go on without one.
+        if settings.on == Engine::Nvidia {
+            wavelift_nvidia::find_gpus(&settings)?;
+        }
         let mut command = Command::new(&self.command[0]);
         command.args(&self.command[1..]).envs(self.options.variables(gpu)?);
         Installation::find()?.preload(&mut command)?;

@@ -15,7 +15,7 @@ fn hash_tree(path: &Path, hasher: &mut DefaultHasher) -> io::Result<()> {
 
 fn main() -> io::Result<()> {
     let mut hasher = DefaultHasher::new();
-    for sources in ["../ir/src", "../opt/src", "../jit/src", "../llvm/src", "src"] {
+    for sources in ["../ir/src", "../opt/src", "../jit/src", "../llvm/src", "../cpu/src", "../ptx/src", "src"] {
         println!("cargo::rerun-if-changed={sources}");
         hash_tree(Path::new(sources), &mut hasher)?;
     }

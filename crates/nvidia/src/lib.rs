@@ -1,0 +1,13 @@
+//! The NVIDIA back end: memory, streams and launches through the CUDA driver. `docs/nvidia.md` describes the behaviour.
+
+mod backend;
+mod compiler;
+mod device;
+mod driver;
+mod host_memory;
+mod kernel;
+mod mailbox;
+mod memory;
+mod stream;
+
+pub use backend::{NvidiaBackend, find_gpus};

@@ -1,0 +1,122 @@
+//! Loads and stores. NVIDIA's must be aligned to their width and AMD's need not be, so what is not proved is tested.
+
+use wavelift_ir::{Access, Space, Value};
+
+use super::Emitter;
+use super::locate::Place;
+use super::text::{Guard, Kind, Register, vector};
+
+impl Emitter<'_> {
+    pub(super) fn load(&mut self, load: Value, access: Access) {
+        let dwords: Vec<_> = (0..access.dwords()).map(|index| self.register(load).plus(index)).collect();
+        if let Some(operand) = self.in_parameter(load) {
+            for (index, dword) in dwords.iter().enumerate() {
+                put!(self.text, "ld.param.u{} {dword}, [{operand}+{}]", 8 * access.bytes.min(4), 4 * index);
+            }
+            return;
+        }
+        let place = self.locate(load);
+        for dword in dwords.iter().filter(|_| place.guard.0.is_some()) {
+            put!(self.text, "mov.b32 {dword}, 0");
+        }
+        self.transfer(place, access, &dwords, true);
+    }
+
+    pub(super) fn store(&mut self, store: Value, access: Access) {
+        let place = self.locate(store);
+        self.transfer(place, access, &self.arguments(store)[2..], false);
+    }
+
+    fn transfer(&mut self, place: Place, access: Access, dwords: &[Register], is_load: bool) {
+        let widest = 1 << u32::from(access.bytes).min(16).ilog2();
+        // A few dwords that are not seen to be aligned together are mostly neighbours that the compiler merged.
+        let is_split = place.alignment >= 4 && !access.coherent && (access.bytes != 16 || access.space == Space::Constant);
+        if place.alignment >= widest || is_split {
+            return self.aligned(place, access, dwords, is_load);
+        }
+        let alignment = if access.bytes == 12 { 4 } else { widest };
+        let is_odd = self.has_low_bits(place, alignment);
+        let rare = |emitter: &mut Self| {
+            let place = Place { guard: Guard(None), ..place };
+            let by_dwords = |emitter: &mut Self| emitter.aligned(Place { alignment: 4, ..place }, access, dwords, is_load);
+            let by_bytes = |emitter: &mut Self| emitter.unaligned(place, access, dwords, is_load);
+            match place.alignment {
+                4.. => by_dwords(emitter),
+                _ if alignment <= 4 || is_load => by_bytes(emitter),
+                _ => {
+                    let is_odd = emitter.has_low_bits(place, 4);
+                    emitter.unless(is_odd, by_bytes, by_dwords);
+                }
+            }
+        };
+        self.unless(is_odd, rare, |emitter| emitter.aligned(Place { alignment, ..place }, access, dwords, is_load));
+    }
+
+    fn has_low_bits(&mut self, place: Place, alignment: u32) -> Guard {
+        let low = self.low_bits(place, alignment);
+        let is_odd = def!(self.text, Predicate, "setp.ne.u32", "{low}, 0");
+        self.text.both(place.guard, is_odd)
+    }
+
+    fn low_bits(&mut self, Place { address, .. }: Place, alignment: u32) -> Register {
+        let low = if address.kind == Kind::B64 { def!(self.text, B32, "cvt.u32.u64", "{address}") } else { address };
+        def!(self.text, B32, "and.b32", "{low}, {}", alignment - 1)
+    }
+
+    /// Moves the widest pieces that the alignment allows.
+    fn aligned(&mut self, place: Place, access: Access, dwords: &[Register], is_load: bool) {
+        let Place { space, address, guard, alignment } = place;
+        let order = if access.coherent && space != ".local" { ".volatile" } else { "" };
+        let (bytes, mut offset) = (u32::from(access.bytes), 0);
+        while offset < bytes {
+            let width = alignment.min(1 << (bytes - offset).ilog2());
+            let piece = &dwords[offset as usize / 4..][..width.div_ceil(4) as usize];
+            // The dwords of a vector are not one atomic access, and a flag may lie beside its value.
+            let whole = (access.coherent && width == 8).then(|| self.text.register(Kind::B64));
+            let (ty, data) = match (whole, width) {
+                (Some(whole), _) => ("b64".into(), whole.to_string()),
+                (None, ..=4) => (format!("u{}", 8 * width), piece[0].to_string()),
+                (None, _) => (format!("v{}.b32", piece.len()), vector(piece)),
+            };
+            if let Some(whole) = whole {
+                put!(self.text, "mov.b64 {whole}, {}", vector(piece));
+            }
+            if is_load {
+                put!(self.text, "{guard}ld{order}{space}.{ty} {data}, [{address}+{offset}]");
+                whole.into_iter().for_each(|whole| put!(self.text, "mov.b64 {}, {whole}", vector(piece)));
+            } else {
+                put!(self.text, "{guard}st{order}{space}.{ty} [{address}+{offset}], {data}");
+            }
+            offset += width;
+        }
+    }
+
+    /// Stores byte by byte. A load shifts the aligned dwords that it touches into place.
+    fn unaligned(&mut self, place: Place, access: Access, dwords: &[Register], is_load: bool) {
+        let Place { space, address, .. } = place;
+        let order = if access.coherent && space != ".local" { ".volatile" } else { "" };
+        if !is_load {
+            for offset in 0..usize::from(access.bytes) {
+                let byte = def!(self.text, B32, "shr.u32", "{}, {}", dwords[offset / 4], offset % 4 * 8);
+                put!(self.text, "st{order}{space}.u8 [{address}+{offset}], {byte}");
+            }
+            return;
+        }
+        if access.bytes == 2 {
+            let [low, high] = [0, 1].map(|offset| def!(self.text, B32, "ld{order}{space}.u8", "[{address}+{offset}]"));
+            return put!(self.text, "mad.lo.u32 {}, {high}, 256, {low}", dwords[0]);
+        }
+        let (excess, text) = (self.low_bits(place, 4), &mut self.text);
+        let (start, whole) = (text.register(address.kind), text.run(Kind::B32, dwords.len() + 1));
+        put!(text, "and.{} {start}, {address}, -4", address.kind);
+        let (shift, spills) = (def!(text, B32, "shl.b32", "{excess}, 3"), def!(text, Predicate, "setp.ne.u32", "{excess}, 0"));
+        put!(text, "mov.b32 {}, 0", whole.plus(dwords.len()));
+        for index in 0..=dwords.len() {
+            let guard = Guard((index == dwords.len()).then_some(spills));
+            put!(text, "{guard}ld{order}{space}.b32 {}, [{start}+{}]", whole.plus(index), 4 * index);
+        }
+        for (index, dword) in dwords.iter().enumerate() {
+            put!(text, "shf.r.wrap.b32 {dword}, {}, {}, {shift}", whole.plus(index), whole.plus(index + 1));
+        }
+    }
+}
