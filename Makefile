@@ -16,7 +16,7 @@ CONFORMANCE = cargo run --quiet -p wavelift-e2e --bin conformance -- $(ARGS)
 COMMA := ,
 PYTHON_FILES := $(shell git ls-files '*.py' 2>/dev/null)
 
-.PHONY: all build dist test-dist demo test lint random-kernels decoder-check library-check instruction-table opcode-table test-hip conformance clients bench clean
+.PHONY: all build dist test-dist demo test lint random-kernels decoder-check library-check instruction-table opcode-table test-hip test-ptx test-nvidia bench-nvidia conformance clients bench clean
 .NOTPARALLEL:
 
 all: build
@@ -68,6 +68,25 @@ test-hip: build
 	scripts/rocm-sandbox install $(SANDBOX) $(ROCM)
 	$(IN_SANDBOX) WAVELIFT_TEST_GPUS=$(or $(WAVELIFT_TEST_GPUS),gfx90a$(COMMA)gfx1100) \
 		WAVELIFT_TEST_HIPCC_FLAGS=-lhiprtc cargo test -p wavelift-e2e --test hip -- $(ARGS)
+
+test-ptx: $(TARGET)/ptxas/nvidia/cuda_nvcc/bin/ptxas
+	@$(APT_INSTALL) $(HIP_PACKAGES) $(KERNEL_PACKAGES)
+	PATH="$(abspath $(<D)):$$PATH" cargo test --workspace --test ptx
+
+$(TARGET)/ptxas/nvidia/cuda_nvcc/bin/ptxas:
+	@$(APT_INSTALL) python3-pip
+	python3 -m pip install --quiet --no-deps --target $(TARGET)/ptxas nvidia-cuda-nvcc-cu12==12.9.86
+
+# The end-to-end tests on an NVIDIA GPU.
+test-nvidia: build
+	@if $(WAVELIFT) run --on nvidia -- true; then \
+		$(APT_INSTALL) $(TEST_PACKAGES) && WAVELIFT_TEST_PRODUCT=$(abspath $(WAVELIFT)) WAVELIFT_TEST_TIERS=nvidia \
+			cargo test -p wavelift-e2e --no-fail-fast --test hip --test random --test products -- $(ARGS); \
+	else echo "SKIPPED: the hip, random and products tests, which need an NVIDIA GPU"; fi
+
+bench-nvidia: build
+	@$(APT_INSTALL) $(KERNEL_PACKAGES)
+	WAVELIFT=$(WAVELIFT) OUT=$(TARGET)/bench bench/nvidia
 
 conformance: build
 	scripts/rocm-sandbox install $(SANDBOX) $(ROCM) $$($(CONFORMANCE) --packages)

@@ -58,6 +58,13 @@ public:
     return memory;
   }
 
+  // Host memory that the GPU can reach.
+  void *allocate_pinned(size_t size) {
+    void *memory;
+    require(hsa_memory_allocate(kernarg_region, size, &memory));
+    return memory;
+  }
+
   // Sets what `launch` runs. The code object must be of version 5, for the layout of the hidden arguments.
   void select(const std::string &kernel, Size groups, Size group, const Arguments &arguments) {
     hsa_executable_symbol_t symbol;

@@ -5,5 +5,6 @@
 pub mod conformance;
 pub mod hip;
 pub mod product;
+pub mod products;
 pub mod random;
 pub mod tools;
