@@ -15,7 +15,7 @@ const END: &str = "<!-- End of the generated part. -->\n";
 /// A sample has zero in every field, which not every opcode takes. These are the other values to try.
 fn variations(sample: [u8; 20]) -> impl Iterator<Item = [u8; 20]> {
     const VGPR_SOURCES: u128 = 1 << 40 | 1 << 49 | 1 << 58;
-    const SETTINGS: [u128; 11] = [
+    const SETTINGS: [u128; 13] = [
         0,
         1 << 8,             // A VGPR as the first source of a short encoding,
         1 << 40,            // or of a long one,
@@ -27,6 +27,8 @@ fn variations(sample: [u8; 20]) -> impl Iterator<Item = [u8; 20]> {
         131,                // The message that reads the clock.
         193,                // The workgroup's barrier as an operand,
         0xffff,             // and as an immediate.
+        3 << 8,             // Two dwords of image data,
+        3 << 22,            // also on gfx12.
     ];
     SETTINGS.into_iter().map(move |bits| std::array::from_fn(|i| sample[i] | bits.unbounded_shr(8 * i as u32) as u8))
 }

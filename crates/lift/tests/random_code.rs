@@ -43,8 +43,15 @@ fn random_programs_lift_to_valid_functions() {
             let mut descriptor = KernelDescriptor::from_bytes(&std::array::from_fn(|_| random.u8(..)));
             descriptor.kernarg_preload *= u16::from(seed % 8 == 0);
             let (functions, entry) = (&[40, 200, 1 << 40], if seed == 1 { u64::MAX } else { 0 });
-            let function =
-                lift(&Kernel { target, sramecc: random.bool(), image, descriptor: &descriptor, entry, functions });
+            let function = lift(&Kernel {
+                target,
+                sramecc: random.bool(),
+                image,
+                descriptor: &descriptor,
+                entry,
+                functions,
+                marks: false,
+            });
             if let Err(error) = function.verify() {
                 panic!("seed {seed} on {target}: {error}\n{function}");
             }
