@@ -1,14 +1,16 @@
 //! One request, through LLVM's C API.
 
-use std::ffi::{CStr, CString, c_char};
+use std::ffi::{CStr, CString, c_char, c_void};
 use std::ptr::null_mut;
-use std::sync::OnceLock;
+use std::sync::{Once, OnceLock};
 
+use llvm_sys::LLVMDiagnosticSeverity;
 use llvm_sys::analysis::{LLVMVerifierFailureAction, LLVMVerifyModule};
 use llvm_sys::core::*;
 use llvm_sys::error::{LLVMDisposeErrorMessage, LLVMGetErrorMessage};
 use llvm_sys::error_handling::LLVMInstallFatalErrorHandler;
 use llvm_sys::ir_reader::LLVMParseIRInContext2;
+use llvm_sys::prelude::LLVMDiagnosticInfoRef;
 use llvm_sys::support::LLVMParseCommandLineOptions;
 use llvm_sys::target::*;
 use llvm_sys::target_machine::*;
@@ -68,10 +70,38 @@ pub fn initialise(on_fatal_error: fn(String)) {
     }
 }
 
+/// Only the finalizer asks for this target.
+fn initialise_amdgpu() {
+    static ONCE: Once = Once::new();
+    // SAFETY: these only fill LLVM's own registries.
+    ONCE.call_once(|| unsafe {
+        LLVMInitializeAMDGPUTargetInfo();
+        LLVMInitializeAMDGPUTarget();
+        LLVMInitializeAMDGPUTargetMC();
+        LLVMInitializeAMDGPUAsmPrinter();
+        LLVMInitializeAMDGPUAsmParser();
+    });
+}
+
+/// Keeps a back end's first error, such as a limit that a kernel exceeds. Left alone, LLVM would print it and exit.
+extern "C" fn note_error(diagnostic: LLVMDiagnosticInfoRef, first: *mut c_void) {
+    // SAFETY: LLVM passes a live diagnostic, and the pointer that `compile` gave it.
+    unsafe {
+        if LLVMGetDiagInfoSeverity(diagnostic) == LLVMDiagnosticSeverity::LLVMDSError {
+            (*first.cast::<OnceLock<String>>())
+                .get_or_init(|| Owned::message(LLVMGetDiagInfoDescription(diagnostic)).text());
+        }
+    }
+}
+
 /// Parses, verifies and optimises the module, and gives position-independent code.
 pub fn compile(request: &Request) -> Answer {
     let c_string = |text: &str| CString::new(text).map_err(|error| error.to_string());
     let (text, triple, passes) = (c_string(&request.text)?, c_string(&request.triple)?, c_string(&request.passes)?);
+    if request.triple.starts_with("amdgcn") {
+        initialise_amdgpu();
+    }
+    let first_error = OnceLock::<String>::new();
     // SAFETY: each call gets live objects of the kinds that it documents, and C strings that outlive their use.
     unsafe {
         let (cpu, features) = if request.cpu == HOST_CPU {
@@ -94,6 +124,7 @@ pub fn compile(request: &Request) -> Answer {
         let machine = Owned(machine, LLVMDisposeTargetMachine);
 
         let context = Owned(LLVMContextCreate(), LLVMContextDispose);
+        LLVMContextSetDiagnosticHandler(context.0, Some(note_error), (&raw const first_error).cast_mut().cast());
         let source = LLVMCreateMemoryBufferWithMemoryRange(text.as_ptr(), text.count_bytes(), c"kernel".as_ptr(), 1);
         let source = Owned(source, LLVMDisposeMemoryBuffer);
         let mut module = Owned(null_mut(), LLVMDisposeModule);
@@ -111,6 +142,9 @@ pub fn compile(request: &Request) -> Answer {
         }
         let (kind, mut object) = (LLVMCodeGenFileType::LLVMObjectFile, Owned(null_mut(), LLVMDisposeMemoryBuffer));
         checked(|error| LLVMTargetMachineEmitToMemoryBuffer(machine.0, module.0, kind, error, &mut object.0))?;
+        if let Some(error) = first_error.get() {
+            return Err(error.clone());
+        }
         Ok(std::slice::from_raw_parts(LLVMGetBufferStart(object.0).cast(), LLVMGetBufferSize(object.0)).to_vec())
     }
 }
