@@ -25,14 +25,16 @@ fn code_objects() -> [(&'static str, PathBuf); 5] {
 
 fn build(name: &str) -> PathBuf {
     let mut compiler = Command::new("cc");
-    compiler.args(["-std=gnu11", "-O1", "-pthread", "-Werror"]);
-    compile_once(compiler, &[source(&format!("hsa/{name}.c")), source("hsa/support.h")], &["-lhsa-runtime64"])
+    compiler.args(["-std=gnu11", "-O1", "-pthread", "-frounding-math", "-Werror"]);
+    let inputs = [&format!("hsa/{name}.c"), "hsa/support.h", "hsa/hsail.h"].map(source);
+    compile_once(compiler, &inputs, &["-lhsa-runtime64", "-lm"])
 }
 
 fn run_case(program: &Path, case: &str, tier: Tier) -> Outcome {
     let mut command = tier.command("gfx90a", 120);
     // The C library counts the blocks in a thread's cache as in use, which would look like a leak.
     command.env("GLIBC_TUNABLES", "glibc.malloc.tcache_count=0");
+    command.env("WRITE_BRIG", env!("CARGO_BIN_EXE_write-brig"));
     Outcome::of(command.envs(code_objects()).arg(program).arg(case))
 }
 
@@ -76,6 +78,24 @@ fn memory() {
 #[test]
 fn images() {
     passes("images", &Tier::selected());
+}
+
+#[test]
+fn finalizer() {
+    passes("finalizer", &Tier::selected());
+}
+
+#[test]
+fn hsail_arithmetic() {
+    passes("hsail_arithmetic", &[Tier::Interpreter]);
+}
+
+#[test]
+fn the_finalizer_names_what_it_refuses() {
+    let messages = run_case(&build("finalizer"), "what_is_unsupported_is_named", Tier::Interpreter).succeeded().stderr;
+    for expected in ["getdetectexcept_u32 in &main", "add_u64 in &main", "local memory (1000000) exceeds limit"] {
+        assert!(messages.contains(expected), "no {expected:?} in\n{messages}");
+    }
 }
 
 #[test]

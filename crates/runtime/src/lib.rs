@@ -6,6 +6,7 @@
 pub mod clock;
 mod error;
 mod events;
+mod finalizer;
 mod handles;
 mod image;
 mod loader;
@@ -26,6 +27,7 @@ mod sync {
 
 pub use error::{Error, Result, Status, report};
 pub use events::{MemoryFault, QueueError};
+pub use finalizer::HsailProgram;
 pub use handles::HandleTable;
 pub use image::{
     Addressing, ChannelOrder, ChannelType, Geometry, IMAGE_ALIGNMENT, Image, ImageFormat, ImagePlan, ImageShape,

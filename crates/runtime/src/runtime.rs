@@ -11,8 +11,8 @@ use wavelift_nvidia::NvidiaBackend;
 use crate::monitor::Monitor;
 use crate::reactor::{Reactor, Task};
 use crate::{
-    Agent, Condition, HandleTable, Images, Loader, Memory, MemoryFault, Queue, QueueError, Result, Signal, Signals,
-    Status, Topology, Transfer, clock, report,
+    Agent, Condition, HandleTable, HsailProgram, Images, Loader, Memory, MemoryFault, Queue, QueueError, Result,
+    Signal, Signals, Status, Topology, Transfer, clock, report,
 };
 
 /// A copy this small is over sooner than another thread could be woken for it.
@@ -32,6 +32,8 @@ pub struct Runtime {
     pub images: Images,
     /// The code.
     pub loader: Arc<Loader>,
+    /// The programs of the finalizer extension.
+    pub programs: HandleTable<HsailProgram>,
     /// The queues, by address.
     pub(crate) queues: HandleTable<Queue>,
     pub(crate) monitor: Arc<Monitor>,
@@ -71,6 +73,7 @@ impl Runtime {
         Ok(Self {
             images: Images::new(memory.clone()),
             loader: Arc::new(Loader::new(memory.clone(), topology.clone())),
+            programs: HandleTable::new(Status::InvalidProgram),
             queues: HandleTable::new(Status::InvalidQueue),
             monitor: Arc::default(),
             handlers: Reactor::new("wavelift-event", &signals)?,

@@ -5,7 +5,7 @@ use std::ffi::{CStr, c_char};
 use wavelift_runtime::{Agent, Result, Status, clock};
 
 use crate::argument::{Info, Out, argument, required};
-use crate::{amd, image};
+use crate::{amd, finalizer, image};
 
 const BUILD_VERSION: &str = concat!("wavelift ", env!("CARGO_PKG_VERSION"), "\0");
 
@@ -43,7 +43,7 @@ impl Extension {
 }
 
 const EXTENSIONS: [Extension; 8] = [
-    Extension::unsupported(0, c"HSA_EXTENSION_FINALIZER"),
+    Extension { id: 0, name: c"HSA_EXTENSION_FINALIZER", minor: Some(0), on_gpus: true, table: finalizer::table },
     Extension { id: 1, name: c"HSA_EXTENSION_IMAGES", minor: Some(1), on_gpus: true, table: image::table },
     Extension::unsupported(2, c"HSA_EXTENSION_PERFORMANCE_COUNTERS"),
     Extension::unsupported(3, c"HSA_EXTENSION_PROFILING_EVENTS"),

@@ -7,6 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
 use wavelift_codeobject::{CodeObject, ErrorKind, KernelDescriptor};
 use wavelift_isa::TargetId;
 
@@ -34,7 +35,7 @@ pub enum Storage {
 /// A kernel or variable that a code object defines.
 #[derive(Clone, Debug)]
 pub struct SymbolInfo {
-    /// The symbol. A kernel's ends in `.kd` from code object v3 on.
+    /// The symbol. A kernel's ends in `.kd` from code object v3 on, unless it came from HSAIL.
     pub name: String,
     /// Whether it is visible outside its code object.
     pub global: bool,
@@ -135,5 +136,26 @@ pub(super) fn symbols_of(object: &CodeObject) -> Vec<SymbolInfo> {
         offset: variable.offset,
         kind: SymbolKind::Variable { size: variable.size, align: variable.align, constant: variable.constant },
     });
-    kernels.chain(variables).collect()
+    let mut symbols: Vec<_> = kernels.chain(variables).collect();
+    // Only HSAIL's names start so, which spares other code objects the reading of their metadata.
+    if symbols.iter().any(|symbol| symbol.name.starts_with('&')) {
+        show_as_hsail(object, &mut symbols);
+    }
+    symbols
+}
+
+/// In HSAIL a kernel has no `.kd`, its arguments may need more alignment, and `module::name` has module linkage.
+fn show_as_hsail(object: &CodeObject, symbols: &mut [SymbolInfo]) {
+    let metadata = object.metadata().ok();
+    let kernels = metadata.iter().flat_map(|metadata| metadata.kernels());
+    let alignments: FxHashMap<_, _> =
+        kernels.filter_map(|kernel| Some((kernel.name.as_str(), kernel.kernarg_segment_align?))).collect();
+    for symbol in symbols.iter_mut().filter(|symbol| symbol.name.starts_with('&')) {
+        symbol.global = !symbol.name.contains("::");
+        if let SymbolKind::Kernel { kernarg_align, .. } = &mut symbol.kind {
+            symbol.name = symbol.name.strip_suffix(".kd").unwrap_or(&symbol.name).to_owned();
+            *kernarg_align =
+                alignments.get(symbol.name.as_str()).map_or(*kernarg_align, |&own| own.max(*kernarg_align));
+        }
+    }
 }
