@@ -51,6 +51,7 @@ impl Wave {
             descriptor: &descriptor,
             entry: 0,
             functions: &[],
+            marks: false,
         };
         let l = &mut Lifter::new(&kernel);
         let (all, kernarg, lane) = (l.bool(true), l.input(Input::Kernarg), l.input(Input::LaneId));
