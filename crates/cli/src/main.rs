@@ -27,7 +27,7 @@ const EXAMPLES: &str = "\
 Examples:
   wavelift run -- ./app                  Run a HIP, OpenCL or OpenMP program on the CPU
   wavelift run --gpu mi300x -- rocminfo  Stand in for a particular GPU
-  wavelift check -- ./app                Find out-of-bounds accesses, races and other bugs in its kernels
+  wavelift check -- ./app                Find stray accesses, races and other bugs in its kernels
   wavelift inspect --summary ./app       List the targets and kernels in a file";
 
 #[derive(Subcommand)]

@@ -5,7 +5,7 @@
 use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::io::{self, Write};
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -22,7 +22,17 @@ const INTERVAL: Duration = Duration::from_secs(1);
 /// Makes `path` an empty trace, replacing what it held.
 pub fn start_file(path: &Path) -> io::Result<()> {
     refuse_special(path)?;
+    // `--trace ./app input` has left out the file's name, and must not cost the user the program.
+    if path.metadata().is_ok_and(|metadata| metadata.mode() & 0o111 != 0) && !starts_like_a_trace(path)? {
+        return Err(io::Error::other("it is a program, not a trace"));
+    }
     std::fs::write(path, EMPTY)
+}
+
+/// Some file systems mark every file executable.
+fn starts_like_a_trace(path: &Path) -> io::Result<bool> {
+    let mut first = [b'['];
+    File::open(path)?.read_at(&mut first, 0).map(|_| first == *b"[")
 }
 
 /// Appending means going back over the closing bracket, which a pipe or a terminal cannot do.
@@ -153,6 +163,8 @@ mod tests {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, "notes").unwrap();
         assert!(append(file.path(), b",\n{}").is_err());
+        std::fs::set_permissions(&file, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+        assert!(start_file(file.path()).is_err());
         assert_eq!(std::fs::read(&file).unwrap(), b"notes");
     }
 }
