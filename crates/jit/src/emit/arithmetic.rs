@@ -60,7 +60,7 @@ impl Emitter<'_> {
             Op::Float(op, format) => self.float(op, format, &args).unwrap_or_else(|| self.call_out_for(value, args)),
             Op::FloatCompare(relation, format) => {
                 let (a, b, name) =
-                    (self.as_float(a, format), self.as_float(b, format), RELATIONS[usize::from(relation.0)]);
+                    (self.read_float(a, format), self.read_float(b, format), RELATIONS[usize::from(relation.0)]);
                 let flags = self.out.define(I1.by(lanes), format_args!("fcmp {name} {a}, {}", b.name));
                 self.mask_from(&flags)
             }
@@ -103,12 +103,12 @@ impl Emitter<'_> {
         self.out.binary("or", &less, &tied)
     }
 
-    pub(super) fn as_float(&mut self, bits: &Reg, format: Format) -> Reg {
+    pub(super) fn read_float(&mut self, bits: &Reg, format: Format) -> Reg {
         let bits = self.out.resize(bits, Elem::Int(float_elem(format).bits()));
         self.out.cast("bitcast", &bits, float_elem(format))
     }
 
-    pub(super) fn as_bits(&mut self, float: &Reg) -> Reg {
+    pub(super) fn float_bits(&mut self, float: &Reg) -> Reg {
         let width = float.ty.elem.bits();
         let bits = self.out.cast("bitcast", float, Elem::Int(width));
         self.out.resize(&bits, Elem::Int(width.max(32)))
@@ -116,7 +116,7 @@ impl Emitter<'_> {
 
     /// `None` where the host has no instruction for it.
     fn float(&mut self, op: FloatOp, format: Format, args: &[Reg]) -> Option<Reg> {
-        let args: Vec<_> = args.iter().map(|arg| self.as_float(arg, format)).collect();
+        let args: Vec<_> = args.iter().map(|arg| self.read_float(arg, format)).collect();
         let (a, all) = (&args[0], args.iter().collect::<Vec<_>>());
         let result = match op {
             FloatOp::Add(Round::Nearest) => self.out.binary("fadd", a, &args[1]),
@@ -133,7 +133,7 @@ impl Emitter<'_> {
             FloatOp::RoundEven => self.out.intrinsic("roundeven", a.ty, &all),
             _ => return None,
         };
-        Some(self.as_bits(&result))
+        Some(self.float_bits(&result))
     }
 
     /// `None` where the host has no instruction for it.
@@ -141,24 +141,24 @@ impl Emitter<'_> {
         let result = match (from, to) {
             (Number::Float(from), Number::S32 | Number::U32) => return Some(self.saturate(a, from, to == Number::S32)),
             (Number::Float(from), Number::Float(to)) if from.sign_bit() <= to.sign_bit() => {
-                let a = self.as_float(a, from);
+                let a = self.read_float(a, from);
                 self.out.cast("fpext", &a, float_elem(to))
             }
             (_, Number::Float(to)) if round != Round::Nearest && to != Format::F64 => return None,
             (Number::Float(from), Number::Float(to)) => {
-                let a = self.as_float(a, from);
+                let a = self.read_float(a, from);
                 self.out.cast("fptrunc", &a, float_elem(to))
             }
             (Number::S32, Number::Float(to)) => self.out.cast("sitofp", a, float_elem(to)),
             (Number::U32, Number::Float(to)) => self.out.cast("uitofp", a, float_elem(to)),
             _ => return None,
         };
-        Some(self.as_bits(&result))
+        Some(self.float_bits(&result))
     }
 
     /// Float to integer. LLVM's own saturating conversion goes lane by lane.
     fn saturate(&mut self, bits: &Reg, format: Format, signed: bool) -> Reg {
-        let (x, lanes) = (self.as_float(bits, format), bits.ty.lanes);
+        let (x, lanes) = (self.read_float(bits, format), bits.ty.lanes);
         let (low, high) = if signed { (i32::MIN.into(), i32::MAX.into()) } else { (0, i64::from(u32::MAX)) };
         let mut result = self.out.cast(if signed { "fptosi" } else { "fptoui" }, &x, I32);
         let cases = [("oge", high + 1, high), (if signed { "ole" } else { "ule" }, low, low), ("uno", 0, 0)];

@@ -33,9 +33,35 @@ impl Emitter<'_> {
         let (place, valid) = match self.plan.function[access].op.space() {
             Some(Space::Local) => return self.locate_local(access, address, bytes),
             Some(Space::Private) => self.locate_private(access, address.terms[0].value, bytes),
+            _ if matches!(self.plan.function[access].op, Op::Atomic(..)) => {
+                let (place, valid) = self.locate_global(access, address, bytes, site);
+                let aligned = self.is_aligned(access, &place, bytes);
+                (place, self.out.binary("and", &valid, &aligned))
+            }
             _ => self.locate_global(access, address, bytes, site),
         };
         (place, Some(valid))
+    }
+
+    fn is_aligned(&mut self, access: Value, place: &Place, bytes: i64) -> Reg {
+        let base = self.out.cast("ptrtoint", &place.base, I32);
+        let steps = match &place.lanes {
+            Lanes::Fixed(offsets) if offsets.iter().all(|offset| offset % bytes == 0) => I32.of(0),
+            Lanes::Indexed(_, scale) if scale % bytes == 0 => I32.of(0),
+            Lanes::Fixed(offsets) => I32.list(offsets.iter().copied()),
+            Lanes::Indexed(index, scale) => {
+                let index = self.out.resize(index, I32);
+                self.out.binary_imm("mul", &index, *scale)
+            }
+        };
+        let base = self.out.splat(&base, steps.ty.lanes);
+        let addresses = self.out.binary("add", &base, &steps);
+        let within = self.out.binary_imm("and", &addresses, bytes - 1);
+        if steps.ty.lanes == 0 {
+            return self.out.compare_imm("eq", &within, 0);
+        }
+        let astray = self.out.compare_imm("ne", &within, 0);
+        self.none_of(&astray, access)
     }
 
     fn locate_local(&mut self, access: Value, address: &Address, bytes: i64) -> (Place, Option<Reg>) {

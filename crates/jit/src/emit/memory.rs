@@ -3,9 +3,10 @@
 use wavelift_ir::{Op, Space, Value};
 
 use super::Emitter;
+use super::atomics::is_native_atomic;
 use super::locate::Place;
 use super::text::{Elem, Heap, I32, I64, Odds, Reg};
-use super::transfer::{Transfer, is_native_atomic};
+use super::transfer::Transfer;
 use crate::plan::address::{Address, access_bytes};
 
 impl Emitter<'_> {

@@ -1,6 +1,7 @@
 //! Writes a planned kernel as LLVM IR.
 
 mod arithmetic;
+mod atomics;
 mod callout;
 mod control;
 mod locate;
@@ -136,7 +137,7 @@ impl Emitter<'_> {
         // LLVM would put a `vzeroupper` at the end of each callout, and so destroy the registers that it has kept.
         text += &format!(
             "attributes #0 = {{ nounwind \"target-cpu\"=\"{cpu}\" \"tune-cpu\"=\"{cpu}\" \"probe-stack\"=\"inline-asm\" \
-             \"target-features\"=\"+fast-gather,-vzeroupper\" \"prefer-vector-width\"=\"{bits}\" \"min-legal-vector-width\"=\"{bits}\" }}\n"
+             \"target-features\"=\"+fast-gather,-slow-3ops-lea,-vzeroupper\" \"prefer-vector-width\"=\"{bits}\" \"min-legal-vector-width\"=\"{bits}\" }}\n"
         );
         Module { text: text + &text::metadata(), layout: self.layout }
     }

@@ -36,7 +36,7 @@ impl Text {
     }
 
     /// From four dwords for each lane, a vector for each dword.
-    pub fn from_quads(&mut self, quads: &[Reg]) -> Vec<Reg> {
+    pub fn split_quads(&mut self, quads: &[Reg]) -> Vec<Reg> {
         let rows =
             [0, 1, 2, 3].map(|row| self.concatenate(&quads.iter().skip(row).step_by(4).cloned().collect::<Vec<_>>()));
         self.transpose_quads(rows.each_ref()).into()

@@ -1,6 +1,6 @@
 //! Moves a slice's data to or from a place that is known to be valid, by the cheapest means that its layout allows.
 
-use wavelift_ir::{AtomicOp, Format, IntOp, Value};
+use wavelift_ir::Value;
 
 use super::callout::ROW_BYTES;
 use super::locate::{Lanes, Place};
@@ -12,9 +12,10 @@ use crate::plan::bounds;
 const CACHE_LINE: i64 = 64;
 
 /// Where in the staging area a loop over lanes finds their indices, their results and their data.
-const INDICES: i64 = 0;
-const RESULTS: i64 = ROW_BYTES;
-const DATA: i64 = 2 * ROW_BYTES;
+/// The indices keep away from the start of a page: the host would take them for the small table there in LDS.
+const INDICES: i64 = 7 * ROW_BYTES;
+pub const RESULTS: i64 = 6 * ROW_BYTES;
+pub const DATA: i64 = 4 * ROW_BYTES;
 
 /// One access, or one dword of a private access.
 #[derive(Clone)]
@@ -32,6 +33,10 @@ pub struct Transfer {
 }
 
 impl Transfer {
+    pub fn is_one_address(&self) -> bool {
+        matches!(&self.place.lanes, Lanes::Fixed(offsets) if offsets.iter().all(|&offset| offset == 0))
+    }
+
     /// A dword, or the whole of a narrower access.
     fn elem(&self) -> Elem {
         Elem::Int(8 * self.bytes.min(4) as u32)
@@ -45,27 +50,6 @@ impl Transfer {
     fn chunk(&self) -> Ty {
         self.elem().by(if self.bytes > 4 { self.elems_per_lane() as u32 } else { 0 })
     }
-}
-
-/// The atomics that are integer operations, with LLVM's name for each.
-fn integer_atomic(op: AtomicOp) -> Option<(IntOp, &'static str)> {
-    Some(match op {
-        AtomicOp::Add => (IntOp::Add, "add"),
-        AtomicOp::Sub => (IntOp::Sub, "sub"),
-        AtomicOp::And => (IntOp::And, "and"),
-        AtomicOp::Or => (IntOp::Or, "or"),
-        AtomicOp::Xor => (IntOp::Xor, "xor"),
-        AtomicOp::UMin => (IntOp::UMin, "umin"),
-        AtomicOp::UMax => (IntOp::UMax, "umax"),
-        AtomicOp::SMin => (IntOp::SMin, "min"),
-        AtomicOp::SMax => (IntOp::SMax, "max"),
-        _ => return None,
-    })
-}
-
-/// Whether compiled code does it without the interpreter.
-pub fn is_native_atomic(op: AtomicOp) -> bool {
-    integer_atomic(op).is_some() || matches!(op, AtomicOp::Swap | AtomicOp::CompareSwap | AtomicOp::FAdd)
 }
 
 impl Emitter<'_> {
@@ -132,7 +116,7 @@ impl Emitter<'_> {
             chunks = vec![self.out.build(&chunks)];
         } else if transfer.bytes > 8 {
             let quads: Vec<_> = chunks.into_iter().map(|chunk| self.out.pick(&[chunk], 0..4)).collect();
-            return self.out.from_quads(&quads).into_iter().take(transfer.elems_per_lane() as usize).collect();
+            return self.out.split_quads(&quads).into_iter().take(transfer.elems_per_lane() as usize).collect();
         }
         self.split_lanes(transfer, &chunks)
     }
@@ -218,7 +202,7 @@ impl Emitter<'_> {
     /// Stores one value for each dword.
     pub(super) fn store(&mut self, transfer: &Transfer, data: &[Value]) {
         let narrow = |this: &mut Self, dword: Reg| this.out.resize(&dword, transfer.elem());
-        if is_one_address(transfer) && data.iter().all(|&value| self.plan.classes[value].is_flat()) {
+        if transfer.is_one_address() && data.iter().all(|&value| self.plan.classes[value].is_flat()) {
             let dwords: Vec<_> = data.iter().map(|&value| self.own(value)).collect();
             let chunk = if let [only] = &dwords[..] { narrow(self, only.clone()) } else { self.out.build(&dwords) };
             return self.write(transfer, &chunk, &transfer.place.base);
@@ -305,82 +289,8 @@ impl Emitter<'_> {
         });
     }
 
-    /// Gives the old contents.
-    pub(super) fn atomic(&mut self, transfer: &Transfer, op: AtomicOp, access: Value) -> Reg {
-        let operands = &self.plan.function[access].args[2..];
-        let ty = self.own_ty(access);
-        if op == AtomicOp::Add && is_one_address(transfer) && !self.plan.is_read(access) {
-            let mut addends = self.vector(operands[0]);
-            if let Some(mask) = &transfer.mask {
-                let flags = self.flags(mask);
-                addends = self.out.select(&flags, &addends, &ty.of(0));
-            }
-            let sum = self.out.intrinsic("vector.reduce.add", ty.elem.scalar(), &[&addends]);
-            self.update(transfer.heap, op, &transfer.place.base, &[sum]);
-            return ty.of(0);
-        }
-        let rows = || (0..).map(|row| DATA + row * ROW_BYTES).zip(operands);
-        for (row, &operand) in rows().filter(|(_, operand)| !self.plan.classes[**operand].is_flat()) {
-            let lanes = self.vector(operand);
-            self.out.put(&lanes, &self.memory.staging, row);
-        }
-        let is_read = self.plan.is_read(access);
-        self.for_each_lane(transfer, |this, lane, pointer| {
-            let element = |(row, &operand): (i64, &Value)| {
-                if this.plan.classes[operand].is_flat() {
-                    return this.own(operand);
-                }
-                let slot = this.slot(row, lane, transfer.bytes);
-                this.out.load(ty.elem.scalar(), &slot, Heap::Own)
-            };
-            let elements: Vec<_> = rows().map(element).collect();
-            let old = this.update(transfer.heap, op, pointer, &elements);
-            if is_read {
-                let slot = this.slot(RESULTS, lane, transfer.bytes);
-                this.out.store(&old, &slot, Heap::Own);
-            }
-        });
-        self.out.get(ty, &self.memory.staging, RESULTS)
-    }
-
-    /// One lane's atomic. LDS has only one thread, and needs no lock.
-    fn update(&mut self, heap: Heap, op: AtomicOp, pointer: &Reg, operands: &[Reg]) -> Reg {
-        let (operand, ty) = (&operands[0], operands[0].ty);
-        let format = if ty.elem == I64 { Format::F64 } else { Format::F32 };
-        if heap == Heap::Global {
-            if op == AtomicOp::CompareSwap {
-                let pair =
-                    self.out.define(ty, format_args!("cmpxchg {pointer}, {}, {operand} seq_cst seq_cst", operands[1]));
-                return self.out.define(ty, format_args!("extractvalue {{{ty}, i1}} {}, 0", pair.name));
-            }
-            let (name, operand) = match integer_atomic(op) {
-                Some((_, name)) => (name, operand.clone()),
-                None if op == AtomicOp::FAdd => ("fadd", self.as_float(operand, format)),
-                None => ("xchg", operand.clone()),
-            };
-            let old = self.out.define(operand.ty, format_args!("atomicrmw {name} {pointer}, {operand} seq_cst"));
-            return self.as_bits(&old);
-        }
-        let old = self.out.load(ty, pointer, heap);
-        let new = match integer_atomic(op) {
-            Some((op, _)) => self.integer(op, &old, operand),
-            None if op == AtomicOp::FAdd => {
-                let (a, b) = (self.as_float(&old, format), self.as_float(operand, format));
-                let sum = self.out.binary("fadd", &a, &b);
-                self.as_bits(&sum)
-            }
-            None if op == AtomicOp::CompareSwap => {
-                let matches = self.out.compare("eq", &old, &operands[1]);
-                self.out.select(&matches, operand, &old)
-            }
-            None => operand.clone(),
-        };
-        self.out.store(&new, pointer, heap);
-        old
-    }
-
     /// A lane's place in a row of the staging area.
-    fn slot(&mut self, row: i64, lane: &Reg, bytes: i64) -> Reg {
+    pub(super) fn slot(&mut self, row: i64, lane: &Reg, bytes: i64) -> Reg {
         let row = self.out.offset(&self.memory.staging, row);
         self.out.element(&row, lane, bytes)
     }
@@ -392,7 +302,7 @@ impl Emitter<'_> {
     }
 
     /// Runs `body` with the index and the address of each lane that takes part, in order.
-    fn for_each_lane(&mut self, transfer: &Transfer, mut body: impl FnMut(&mut Self, &Reg, &Reg)) {
+    pub(super) fn for_each_lane(&mut self, transfer: &Transfer, mut body: impl FnMut(&mut Self, &Reg, &Reg)) {
         let unrolled = transfer.mask.is_none() && self.plan.is_small();
         let base = &transfer.place.base;
         let (index, scale) = match &transfer.place.lanes {
@@ -434,8 +344,4 @@ impl Emitter<'_> {
         self.out.jump(top);
         self.out.start(end);
     }
-}
-
-fn is_one_address(transfer: &Transfer) -> bool {
-    matches!(&transfer.place.lanes, Lanes::Fixed(offsets) if offsets.iter().all(|&offset| offset == 0))
 }

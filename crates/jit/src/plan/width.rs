@@ -22,6 +22,7 @@ pub fn limit(wave: Geometry) -> u32 {
     }
 }
 
+/// The widest slice that the registers, the loops and the size of the code allow.
 pub fn choose(function: &Function, cfg: &Cfg, pressure: &Pressure, wave: Geometry, simd: Simd) -> u32 {
     let loops = cfg.loops(function);
     let diverges = loops.iter().any(|found| leaves_by_lane(function, found));
