@@ -101,6 +101,23 @@ impl Generator<'_> {
         }
     }
 
+    /// Four neighbouring dwords of LDS, one at a time.
+    fn dword_run(&mut self) {
+        let (first, dword, is_store) =
+            (self.address(Space::Local, 16), Access::plain(Space::Local, 4), self.rng.bool());
+        let (step, mut loaded) = (self.pick(&[4, 4, 8]), Vec::new());
+        for index in self.pick(&[[0, 1, 2, 3], [2, 3, 0, 1], [0, 1, 1, 2]]) {
+            let (address, data) = (self.b.int_imm(IntOp::Add, first, step * index), self.slot());
+            if is_store {
+                self.b.emit(Op::Store(dword), &[self.exec, address, data]);
+            } else {
+                let tuple = self.b.emit(Op::Load(dword), &[self.exec, address]);
+                loaded.push(self.b.extract(tuple, 0));
+            }
+        }
+        loaded.into_iter().for_each(|value| self.set(value));
+    }
+
     fn cross_lane(&mut self) {
         let (value, index, mask) = (self.slot(), self.index(), self.condition());
         let result = match self.rng.u8(..4) {
@@ -166,7 +183,8 @@ impl Generator<'_> {
 
     fn statements(&mut self, depth: u32) {
         for _ in 0..if depth == 0 { 14 } else { self.rng.u32(1..5) } {
-            match self.rng.u8(..16) {
+            match self.rng.u8(..18) {
+                16 | 17 => self.dword_run(),
                 0 | 1 if depth < 2 => self.conditional(depth),
                 2 | 3 if depth < 2 => self.repetition(depth),
                 4 if depth == 0 => _ = self.b.emit(Op::Barrier, &[]),

@@ -2,6 +2,7 @@
 
 pub mod address;
 pub mod class;
+mod combine;
 mod hazard;
 pub mod homes;
 mod lifetimes;
@@ -78,6 +79,8 @@ impl Plan {
         prepare::prepare(&mut whole);
         let cfg = Cfg::new(&whole);
         let wave = Geometry { shape, wave_size: whole.wave_size, width: whole.wave_size };
+        let classes = Classes::new(&whole, &cfg, wave, |_| Default::default());
+        cfg.order.iter().for_each(|&block| combine::combine(&mut whole, &classes, block));
         let widest = Geometry { width: width::limit(wave), ..wave };
         let classes = Classes::new(&whole, &cfg, widest, |_| Default::default());
         let mut pressure = Pressure::new(&whole, classes, widest.width);

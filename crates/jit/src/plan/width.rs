@@ -10,7 +10,7 @@ use super::pressure::Pressure;
 use crate::abi::Simd;
 
 /// The host vectors of code, that is instructions times vectors in a slice, up to which slices may be widened.
-const CODE_BUDGET: usize = 2400;
+const CODE_BUDGET: usize = 4800;
 
 /// The widest slice that does not span rows of the workgroup, where its addresses would no longer be contiguous.
 pub fn limit(wave: Geometry) -> u32 {
