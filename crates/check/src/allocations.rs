@@ -51,6 +51,11 @@ pub(crate) struct Block {
 }
 
 impl Block {
+    pub fn new(allocation: Allocation, bounds: Range<u64>, made: HostStack, written: Option<ArenaBlock>) -> Self {
+        let (made_next, unwatched, history) = Default::default();
+        Self { allocation, bounds, made, made_next, written, unwatched, history }
+    }
+
     #[inline]
     pub fn holds(&self, address: u64, bytes: u64) -> bool {
         address >= self.bounds.start && address.saturating_add(bytes) <= self.bounds.end
@@ -95,15 +100,13 @@ impl Allocations {
         let (start, mut tables) = (allocation.start, self.tables.write());
         if is_new {
             let tracked = track_writes && matches!(allocation.kind, AllocationKind::Device(_));
-            let block = Block {
+            let bounds = if is_internal { allocation.pages() } else { start..start + allocation.size };
+            let block = Block::new(
                 allocation,
-                bounds: if is_internal { allocation.pages() } else { start..start + allocation.size },
-                made: stack,
-                made_next: OnceLock::new(),
-                written: tracked.then(|| self.arena.allocate(allocation.size).ok()).flatten(),
-                unwatched: AtomicBool::new(false),
-                history: OnceLock::new(),
-            };
+                bounds,
+                stack,
+                tracked.then(|| self.arena.allocate(allocation.size).ok()).flatten(),
+            );
             tables.serial += 1;
             let key = (block.bounds.start, tables.serial);
             let block = Arc::new(block);

@@ -8,8 +8,6 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use wavelift_isa::{Detail, File, Generation, Instruction, Part, Register, Rest, Space, WaitCounts};
 
-/// No counter is this large, so an operation with this many after it in its queue has completed.
-const OLDEST: u8 = 64;
 /// Beyond this many states, what is in flight is forgotten instead of making another.
 const MOST_STATES: usize = 100_000;
 
@@ -44,6 +42,11 @@ pub(crate) enum Queue {
 }
 
 impl Queue {
+    /// A wave stalls when a counter is full, so an operation with this many after it has completed.
+    fn capacity(self, target: wavelift_isa::Target) -> u8 {
+        if self == Self::Lds && !target.is_rdna() { 15 } else { 63 }
+    }
+
     /// The counter's name in assembly.
     pub fn counter(self, generation: Generation) -> &'static str {
         let names = if generation == Generation::Gfx12 {
@@ -237,7 +240,7 @@ fn issue(flights: &mut Vec<Flight>, pc: u32, inst: &Instruction, hazards: &mut V
         let is_behind =
             Some(flight.queue) == queue && flight.queue != Queue::Scalar || is_flat && flight.queue == Queue::Lds;
         flight.age += u8::from(is_behind);
-        flight.age < OLDEST
+        flight.age < flight.queue.capacity(inst.target)
     });
     if let Some(queue) = queue {
         let results = uses.iter().filter(|(.., is_write)| *is_write);
@@ -249,5 +252,36 @@ fn issue(flights: &mut Vec<Flight>, pc: u32, inst: &Instruction, hazards: &mut V
             age: 0,
             pc,
         }));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Encodings for gfx90a, from `llvm-mc`.
+    const READ_V1: &[u32] = &[0xd86c_0000, 0x0100_0000];
+    const READ_V2: &[u32] = &[0xd86c_0000, 0x0200_0000];
+    const USE_V1: &[u32] = &[0x7e06_0301];
+    const WAIT_FOR_ALL_BUT_ONE: &[u32] = &[0xbf8c_c17f];
+
+    fn hazards(code: &[&[u32]]) -> usize {
+        let decode = |words: &&[u32]| {
+            let bytes: Vec<_> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
+            wavelift_isa::decode("gfx90a".parse().unwrap(), wavelift_isa::WaveSize::Wave64, &bytes).unwrap()
+        };
+        Automaton::default().step(State::default(), 0, (0..).zip(code.iter().map(decode))).1.len()
+    }
+
+    #[test]
+    fn a_count_covers_only_the_older_reads() {
+        assert_eq!(hazards(&[READ_V1, READ_V2, WAIT_FOR_ALL_BUT_ONE, USE_V1]), 0);
+        assert_eq!(hazards(&[READ_V2, READ_V1, WAIT_FOR_ALL_BUT_ONE, USE_V1]), 1);
+    }
+
+    #[test]
+    fn a_full_counter_is_a_wait() {
+        let after = |reads| hazards(&[&[READ_V1][..], &vec![READ_V2; reads], &[USE_V1]].concat());
+        assert_eq!((after(14), after(15)), (1, 0));
     }
 }

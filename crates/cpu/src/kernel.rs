@@ -16,9 +16,11 @@ use crate::process::{contained, lock};
 use crate::source::{Source, fingerprint};
 use crate::specialisation::Specialisation;
 
-/// About how long compiling takes: once for each kernel, and for each step of its interpreted form.
-const COMPILE_FIXED: Duration = Duration::from_millis(20);
-const COMPILE_PER_STEP: Duration = Duration::from_micros(100);
+/// About how many nanoseconds compiling takes: for each kernel, for each step of its interpreted form, and for each pair
+/// of steps, since LLVM's code generator is worse than linear.
+const COMPILE_FIXED: u64 = 20_000_000;
+const COMPILE_PER_STEP: u64 = 150_000;
+const COMPILE_PER_PAIR: u64 = 150;
 
 /// What [`Backend::prepare`](wavelift_backend::Backend::prepare) returns.
 pub(crate) struct Kernel {
@@ -137,7 +139,8 @@ impl Kernel {
 
 /// A guess at how long a kernel takes to compile.
 pub(crate) fn compile_cost(program: &Program) -> Duration {
-    COMPILE_FIXED + COMPILE_PER_STEP * program.step_count() as u32
+    let steps = program.step_count() as u64;
+    Duration::from_nanos(COMPILE_FIXED + steps * (COMPILE_PER_STEP + steps * COMPILE_PER_PAIR))
 }
 
 impl Variant {

@@ -1,5 +1,8 @@
 //! The checks of one memory access.
 
+use std::sync::Arc;
+
+use wavelift_backend::{Allocation, AllocationKind};
 use wavelift_interp::{Rows, Touch, lanes_of};
 use wavelift_ir::{ALIAS_BIT, LOCAL_APERTURE, PRIVATE_APERTURE, Space};
 
@@ -10,12 +13,16 @@ use crate::global::{Visit, visit};
 use crate::instrument::Site;
 use crate::race::{self, Conflict};
 use crate::report::{Finding, Place};
+use crate::source::HostStack;
 
 /// The arguments of an access's probe.
 const MASK: usize = 0;
 const ADDRESS: usize = 1;
 const UNDEFINED_ADDRESS: usize = 2;
 const SHADOW: usize = 3;
+
+/// The LDS addresses that AMD's assembly libraries read on purpose, because out of range gives zero.
+const READS_ZERO: std::ops::Range<u32> = 0xf0_0000..0xf1_0000;
 
 impl Site {
     fn dwords(&self) -> usize {
@@ -201,8 +208,10 @@ impl Watcher<'_> {
         let mut highest = addresses.iter().fold(0, |highest, &address| address.max(highest));
         if !fits(highest) {
             let outside: u64 = lanes_of(mask).map(|lane| u64::from(!fits(addresses[lane])) << lane).sum();
-            let lane = outside.trailing_zeros() as usize;
-            if site.checks {
+            let asks_for_zero = |lane: usize| {
+                site.space == Space::Local && site.touch == Touch::Read && READS_ZERO.contains(&addresses[lane])
+            };
+            if let Some(lane) = lanes_of(outside).find(|&lane| site.checks && !asks_for_zero(lane)) {
                 self.plan.report((Check::Memory, site.pc, 0), || Finding {
                     places: vec![self.place(site.describe(), site.pc, wave, Some(lane))],
                     notes: vec![format!(
@@ -319,7 +328,7 @@ impl Watcher<'_> {
         while let Some(lane) = lanes_of(mask).next() {
             let address = addresses[lane];
             let known = self.watch.memos[id as usize].block.take().filter(|block| block.holds(address, needed));
-            let Some(block) = known.or_else(|| self.plan.checker.allocations.holding(address, needed)) else {
+            let Some(block) = known.or_else(|| self.find(address, needed)) else {
                 if site.checks && !std::mem::replace(&mut has_strayed, true) {
                     self.report_stray(site, rows.wave(), lane, address);
                 }
@@ -350,6 +359,18 @@ impl Watcher<'_> {
             self.watch.memos[id as usize].block = Some(block);
             mask &= !(inside | 1 << lane);
         }
+    }
+
+    #[cold]
+    fn find(&self, address: u64, bytes: u64) -> Option<Arc<Block>> {
+        let memory = self.launch.dispatch.memory;
+        self.plan.checker.allocations.holding(address, bytes).or_else(|| {
+            // Under XNACK, a kernel may touch the program's own heap and stacks.
+            let is_in_allocation = memory.map().nearest(address).is_some_and(|near| near.pages().contains(&address));
+            let span = (!is_in_allocation).then(|| memory.lookup(address))??;
+            let allocation = Allocation { start: span.start, size: span.length, kind: AllocationKind::Locked };
+            Some(Arc::new(Block::new(allocation, span.start..span.start + span.length, HostStack::default(), None)))
+        })
     }
 
     #[cold]
