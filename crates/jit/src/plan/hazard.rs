@@ -1,5 +1,6 @@
 //! Which accesses could tell that a wave's slices run one after another, and not in lock step.
 
+use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 use wavelift_ir::{AtomicOp, Block, Cfg, Function, Op, Space, Value};
 
@@ -20,21 +21,17 @@ pub struct Footprint {
     extents: Option<SmallVec<[(i64, i64); 8]>>,
 }
 
-/// By value index, the accesses that only serve lanes which straddle the end of a buffer: single dwords that follow a
-/// wider access of the same machine instruction. They nearly never have a lane, and need no order among themselves.
+/// By value index, the accesses that only serve lanes which straddle the end of a buffer: single dwords beside a wider
+/// access of the same machine instruction. They nearly never have a lane, and need no order among themselves.
 pub fn remnants(function: &Function) -> Vec<bool> {
+    let is_lifted_access =
+        |value: &Value| function[*value].op.space() == Some(Space::Global) && function[*value].pc != 0;
+    let accesses = || function.blocks.iter().flat_map(|block| block.insts.iter().copied()).filter(is_lifted_access);
+    let kind = |access: Value| (function[access].pc, std::mem::discriminant(&function[access].op));
+    let wide: FxHashSet<_> = accesses().filter(|&access| access_bytes(function, access) > 4).map(kind).collect();
     let mut remnants = vec![false; function.values.len()];
-    for block in &function.blocks {
-        let mut whole = None;
-        for &value in block.insts.iter().filter(|&&value| function[value].op.space().is_some()) {
-            let inst = &function[value];
-            let is_masked = function.as_constant(inst.args[0]).is_none();
-            let (kind, bytes) = ((inst.pc, std::mem::discriminant(&inst.op)), access_bytes(function, value));
-            remnants[value.index()] = bytes == 4 && is_masked && whole == Some(kind);
-            if !remnants[value.index()] {
-                whole = (bytes > 4 && inst.op.space() == Some(Space::Global)).then_some(kind);
-            }
-        }
+    for access in accesses().filter(|&access| function.as_constant(function[access].args[0]).is_none()) {
+        remnants[access.index()] = access_bytes(function, access) == 4 && wide.contains(&kind(access));
     }
     remnants
 }
@@ -97,8 +94,12 @@ impl Footprint {
     /// Whether it matters that an early slice makes the `later` access before a late slice makes this one.
     /// `is_fixed` tells which values are the same at both.
     fn conflicts(&self, later: &Self, is_fixed: impl Fn(Value) -> bool) -> bool {
+        let is_one_instruction = later.is_remnant && self.pc == later.pc;
         let may_meet = self.space == later.space || self.space == Space::Flat || later.space == Space::Flat;
-        if !may_meet || !(self.writes || later.writes) || self.commutes_as.is_some_and(|k| later.commutes_as == Some(k))
+        if !may_meet
+            || is_one_instruction
+            || !(self.writes || later.writes)
+            || self.commutes_as.is_some_and(|k| later.commutes_as == Some(k))
         {
             return false;
         }
@@ -133,8 +134,7 @@ impl<'a> Accesses<'a> {
 
     /// Whether all slices must have made these accesses before any makes the `later` one.
     pub fn must_precede(&self, later: &Footprint) -> bool {
-        // Any earlier instruction has had its cut before the wider access.
-        !(later.is_remnant && self.iter().any(|own| own.pc == later.pc)) && self.conflict(later, |_| true)
+        self.conflict(later, |_| true)
     }
 
     /// Whether, as the body of a loop, they must keep in step from one iteration to the next.
