@@ -16,7 +16,7 @@ CONFORMANCE = cargo run --quiet -p wavelift-e2e --bin conformance -- $(ARGS)
 COMMA := ,
 PYTHON_FILES := $(shell git ls-files '*.py' 2>/dev/null)
 
-.PHONY: all build dist test-dist demo test lint random-kernels decoder-check library-check instruction-table opcode-table test-hip test-ptx test-nvidia bench-nvidia conformance clients bench clean
+.PHONY: all build dist test-dist demo test lint random-kernels decoder-check library-check instruction-table opcode-table test-hip test-ptx test-nvidia bench-nvidia conformance clients bench bench-libraries clean
 .NOTPARALLEL:
 
 all: build
@@ -113,6 +113,13 @@ $(TARGET)/clients/venv/bin/pytest:
 bench: build
 	@$(APT_INSTALL) $(HIP_PACKAGES) $(KERNEL_PACKAGES)
 	WAVELIFT=$(WAVELIFT) OUT=$(TARGET)/bench bench/run $(ARGS)
+
+# rocBLAS and rocPRIM beside OpenBLAS and the C++ library.
+bench-libraries: build
+	scripts/rocm-sandbox install $(SANDBOX) 7.2 librocblas-dev librocprim-dev libopenblas-dev
+	scripts/rocm-sandbox run $(SANDBOX) hipcc -O3 --offload-arch=gfx90a --offload-arch=gfx1100 bench/libraries.hip \
+		-o $(TARGET)/libraries -lrocblas -lopenblas
+	scripts/rocm-sandbox run $(SANDBOX) $(WAVELIFT) run --gpu gfx90a,gfx1100 --tiering eager -- $(TARGET)/libraries $(ARGS)
 
 decoder-check:
 	@$(APT_INSTALL) llvm-22

@@ -100,11 +100,14 @@ impl Expander<'_> {
             FrexpMant => self.frexp_mant(format, x),
             FrexpExp => self.frexp_exp(format, x),
             Rcp => {
-                let one = self.real(format, 1.0);
-                self.float(Div, format, &[one, x])
+                let (one, x) = (self.real(format, 1.0), self.flush_single(format, x));
+                let reciprocal = self.float(Div, format, &[one, x]);
+                self.flush_single(format, reciprocal)
             }
-            Rsq => self.rsq(format, x),
-            SqrtApprox => self.float(Sqrt, format, &[x]),
+            Rsq | SqrtApprox => {
+                let x = self.flush_single(format, x);
+                if op == Rsq { self.rsq(format, x) } else { self.float(Sqrt, format, &[x]) }
+            }
             // No instruction has these in double precision, so there is no bound to meet.
             Exp2 | Log2 | Sin | Cos if format == Format::F64 => {
                 let (single, double) = (Number::Float(Format::F32), Number::Float(Format::F64));
@@ -120,6 +123,11 @@ impl Expander<'_> {
             DivFmas => self.div_fmas(format, [x, args[1], args[2]], args[3]),
             _ => unreachable!("{op:?} is not compound"),
         }
+    }
+
+    /// The hardware's `F32` approximations flush denormals in every mode.
+    fn flush_single(&mut self, format: Format, x: Value) -> Value {
+        if format == Format::F32 { self.flush(format, x) } else { x }
     }
 
     fn fadd(&mut self, format: Format, a: Value, b: Value) -> Value {

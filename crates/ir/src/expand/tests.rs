@@ -130,7 +130,7 @@ fn the_division_sequence_is_correctly_rounded() {
 /// The greatest error over all signs and magnitudes, in units in the last place, or in units of `floor` if greater.
 fn worst_error(op: FloatOp, floor: f64, exact: impl Fn(f64) -> f64) -> f64 {
     let (expression, mut rng) = (Expression::of(op, F32, 1), Rng::with_seed(2));
-    let flush = |x: f64| if x.abs() < f32::MIN_POSITIVE.into() && matches!(op, Exp2 | Log2) { x * 0.0 } else { x };
+    let flush = |x: f64| if x.abs() < f32::MIN_POSITIVE.into() && !matches!(op, Sin | Cos) { x * 0.0 } else { x };
     let errors = (0..4 * SAMPLES).map(|_| {
         let x = sample(&mut rng, F32);
         let (got, expected) = (expression.run(&[x]), flush(exact(flush(widen(F32, x)))));

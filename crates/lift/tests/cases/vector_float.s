@@ -281,3 +281,8 @@ in s5 = 4.0h
     v_s_exp_f16 s7, s5
 out s6 = 0.5
 out s7 = 16.0h
+
+case approximations_flush_denormals
+in v1 = 0x00400000, 0x80400000, 0x7f000000
+    v_rcp_f32 v2, v1
+out v2 = inf, -inf, 0
