@@ -18,8 +18,8 @@ pub trait Backend: Send + Sync {
     fn allocate(&self, device: usize, size: u64) -> Result<Box<dyn Block>, BackendError>;
 
     /// Makes host memory reachable from every device, at the same address, until the result is dropped.
-    /// Ranges may overlap. `None` means that there is nothing to undo.
-    fn map_host(&self, address: u64, size: u64) -> Result<Option<Box<dyn Block>>, BackendError>;
+    /// Ranges that the client has lent may overlap. `None` means that there is nothing to undo.
+    fn map_host(&self, address: u64, size: u64, is_lent: bool) -> Result<Option<Box<dyn Block>>, BackendError>;
 
     /// Copies between any two of device memory and host memory, mapped or not, and returns when done.
     ///

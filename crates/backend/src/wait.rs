@@ -1,9 +1,22 @@
 //! Waiting that is quick when the wait is short and free when it is long.
 
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 /// How long a thread stays awake for work or a result before it sleeps. Waking it costs about this much.
 pub const SPIN: Duration = Duration::from_micros(50);
+
+static LEAST_SPIN_MICROSECONDS: AtomicU64 = AtomicU64::new(0);
+
+/// Makes the process's waits for signals stay awake this long, for a back end that leaves the cores idle.
+pub fn spin_at_least(time: Duration) {
+    LEAST_SPIN_MICROSECONDS.store(time.as_micros() as u64, Ordering::Relaxed);
+}
+
+/// What [`spin_at_least`] has set.
+pub fn least_spin() -> Duration {
+    Duration::from_micros(LEAST_SPIN_MICROSECONDS.load(Ordering::Relaxed))
+}
 
 /// Polls `ready` for up to `limit`, and says whether it came true.
 ///

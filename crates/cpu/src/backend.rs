@@ -126,7 +126,7 @@ impl Backend for CpuBackend {
         Ok(Box::new(self.arena.allocate(size)?))
     }
 
-    fn map_host(&self, _address: u64, _size: u64) -> Result<Option<Box<dyn Block>>, BackendError> {
+    fn map_host(&self, _address: u64, _size: u64, _is_lent: bool) -> Result<Option<Box<dyn Block>>, BackendError> {
         Ok(None)
     }
 

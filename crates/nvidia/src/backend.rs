@@ -1,6 +1,7 @@
 //! The back end as the runtime sees it.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use wavelift_backend::{
     Arena, Backend, BackendError, Block, DeviceInfo, Fault, FaultKind, KernelSource, PreparedKernel, Settings, Stream,
@@ -13,6 +14,9 @@ use crate::host_memory::HostMemory;
 use crate::kernel::Kernel;
 use crate::memory::DeviceMemory;
 use crate::stream::CudaStream;
+
+/// Kernels take no cores here, and waking a thread costs as much as a short one. CUDA's own waits spin for ever.
+const PATIENCE: Duration = Duration::from_millis(3);
 
 /// Runs kernels on every NVIDIA GPU that the driver shows.
 pub struct NvidiaBackend {
@@ -37,9 +41,11 @@ pub fn find_gpus(settings: &Settings) -> Result<Vec<DeviceInfo>, BackendError> {
 impl NvidiaBackend {
     /// Loads the driver. It fails if there is none, or no GPU.
     pub fn new(settings: &Settings) -> Result<Self, BackendError> {
-        let (devices, infos): (Vec<_>, _) = Device::all(settings)?.into_iter().map(|(device, info)| (Arc::new(device), info)).unzip();
+        let (devices, infos): (Vec<_>, _) =
+            Device::all(settings)?.into_iter().map(|(device, info)| (Arc::new(device), info)).unzip();
         let (host, compiler) = (HostMemory::new(devices[0].clone()), Compiler::new(settings, devices[0].driver)?);
         let shared = Shared { memory: DeviceMemory::new(devices)?, host, arena: Arena::default(), compiler };
+        wavelift_backend::wait::spin_at_least(PATIENCE);
         Ok(Self { infos, modules: Modules::default(), shared: Arc::new(shared) })
     }
 }
@@ -74,8 +80,8 @@ impl Backend for NvidiaBackend {
         Ok(Box::new(self.shared.memory.allocate(device, size)?))
     }
 
-    fn map_host(&self, address: u64, size: u64) -> Result<Option<Box<dyn Block>>, BackendError> {
-        Ok(Some(Box::new(self.shared.host.map(address..address + size)?)))
+    fn map_host(&self, address: u64, size: u64, is_lent: bool) -> Result<Option<Box<dyn Block>>, BackendError> {
+        Ok(Some(Box::new(self.shared.host.map(address..address + size, is_lent)?)))
     }
 
     unsafe fn copy(&self, destination: u64, source: u64, size: u64) -> Result<(), BackendError> {

@@ -54,7 +54,13 @@ impl Compiler {
         Ok(Self { cache, dump, driver_version })
     }
 
-    pub fn compile(&self, kernel: &Kernel, device: &Arc<Device>, known: Specialisation, launch: &Launch) -> Result<Variant, FaultKind> {
+    pub fn compile(
+        &self,
+        kernel: &Kernel,
+        device: &Arc<Device>,
+        known: Specialisation,
+        launch: &Launch,
+    ) -> Result<Variant, FaultKind> {
         let mut function = contained(|| kernel.lift()).map_err(FaultKind::Internal)?;
         known.apply(&mut function);
         let (wave_size, passes_off) = (function.wave_size, &wavelift_opt::Options::from_env().off);
@@ -90,7 +96,16 @@ fn assemble(device: &Device, text: String) -> Result<Vec<u8>, FaultKind> {
     // SAFETY: the options and the log outlive the linker, and its output is copied before it goes.
     let outcome = unsafe {
         driver.create_linker(2, options.as_mut_ptr(), values.as_mut_ptr(), &mut linker).and_then(|()| {
-            let added = driver.link(linker, PTX_INPUT, text.as_ptr(), text.len(), c"kernel".as_ptr(), 0, null_mut(), null_mut());
+            let added = driver.link(
+                linker,
+                PTX_INPUT,
+                text.as_ptr(),
+                text.len(),
+                c"kernel".as_ptr(),
+                0,
+                null_mut(),
+                null_mut(),
+            );
             let linked = added.and_then(|()| driver.finish_link(linker, &mut cubin, &mut size));
             let copy = linked.map(|()| std::slice::from_raw_parts(cubin, size).to_vec());
             driver.destroy_linker(linker).and(copy)
@@ -114,7 +129,11 @@ impl Variant {
         // SAFETY: the module is loaded.
         unsafe {
             driver.function(&mut variant.function, module, entry.as_ptr())?;
-            driver.set_function_attribute(variant.function, MOST_DYNAMIC_SHARED_MEMORY, device.most_shared_memory as i32)?;
+            driver.set_function_attribute(
+                variant.function,
+                MOST_DYNAMIC_SHARED_MEMORY,
+                device.most_shared_memory as i32,
+            )?;
         }
         Ok(variant)
     }

@@ -74,7 +74,8 @@ impl Device {
             )));
         }
         let (domain, bus, slot) = (get(Attribute::PciDomain)?, get(Attribute::PciBus)?, get(Attribute::PciDevice)?);
-        let node = std::fs::read_to_string(format!("/sys/bus/pci/devices/{domain:04x}:{bus:02x}:{slot:02x}.0/numa_node"));
+        let node =
+            std::fs::read_to_string(format!("/sys/bus/pci/devices/{domain:04x}:{bus:02x}:{slot:02x}.0/numa_node"));
         let (multiprocessors, most_shared_memory) =
             (get(Attribute::Multiprocessors)? as u32, get(Attribute::MostSharedMemory)? as u32);
         let info = DeviceInfo {

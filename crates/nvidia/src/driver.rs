@@ -140,7 +140,10 @@ pub fn driver() -> Result<&'static Driver, BackendError> {
         unsafe {
             let library = libc::dlopen(LIBRARY.as_ptr(), libc::RTLD_NOW | libc::RTLD_LOCAL);
             if library.is_null() {
-                return Err(format!("there is no NVIDIA driver: {}", CStr::from_ptr(libc::dlerror()).to_string_lossy()));
+                return Err(format!(
+                    "there is no NVIDIA driver: {}",
+                    CStr::from_ptr(libc::dlerror()).to_string_lossy()
+                ));
             }
             let driver = Driver::resolve(library)?;
             driver.init(0).map_err(|error| format!("the NVIDIA driver does not start: {}", error.text(&driver)))?;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
-use wavelift_backend::{Block, HUGE_PAGE, PAGE};
+use wavelift_backend::{Block, PAGE};
 
 use crate::device::Device;
 use crate::driver::{Driver, Error};
@@ -35,7 +35,8 @@ pub struct Mapping {
 /// The starts of the segments that overlap a range.
 fn overlapping(segments: &BTreeMap<u64, Segment>, range: &Range<u64>) -> Vec<u64> {
     let before_end = segments.range(..range.end).rev();
-    let mut starts: Vec<u64> = before_end.take_while(|(_, found)| found.end > range.start).map(|(&start, _)| start).collect();
+    let mut starts: Vec<u64> =
+        before_end.take_while(|(_, found)| found.end > range.start).map(|(&start, _)| start).collect();
     starts.reverse();
     starts
 }
@@ -55,14 +56,14 @@ impl HostMemory {
         Arc::new(Self { device, segments: Mutex::default() })
     }
 
-    /// Maps whole pages.
-    pub fn map(self: &Arc<Self>, range: Range<u64>) -> Result<Mapping, Error> {
+    /// Maps whole pages. Those that are lent by the client may be shared with a neighbour.
+    pub fn map(self: &Arc<Self>, range: Range<u64>, is_lent: bool) -> Result<Mapping, Error> {
         let (driver, mut segments) = (self.device.enter()?, self.segments.lock());
         // The client may have put other pages at the addresses that it gave up.
         unregister_unused(&driver, &mut segments, &range);
         // For the same reason, a neighbour that shares a page at either end must not keep the rest pinned.
         let mut cuts = vec![range.start, range.end];
-        if !range.start.is_multiple_of(HUGE_PAGE) {
+        if is_lent {
             cuts.extend([range.start + PAGE, range.end - PAGE]);
         }
         cuts.extend(overlapping(&segments, &range).iter().flat_map(|start| [*start, segments[start].end]));

@@ -27,7 +27,12 @@ pub struct Kernel {
 
 impl Kernel {
     pub fn new(source: KernelSource, module: Arc<Module>) -> Self {
-        Self { descriptor: KernelDescriptor::from_bytes(&source.descriptor), source, module, variants: Mutex::default() }
+        Self {
+            descriptor: KernelDescriptor::from_bytes(&source.descriptor),
+            source,
+            module,
+            variants: Mutex::default(),
+        }
     }
 
     pub fn lift(&self) -> Function {

@@ -24,7 +24,7 @@ impl MappedMailbox {
     pub fn new(shared: &Shared, device: usize) -> Result<Self, BackendError> {
         let size = (size_of::<Mailbox>() as u64).next_multiple_of(PAGE);
         let (memory, locks) = (shared.arena.allocate(size)?, shared.memory.allocate(device, 4 * REQUESTS as u64)?);
-        Ok(Self { mapping: shared.host.map(memory.address()..memory.address() + size)?, _memory: memory, locks })
+        Ok(Self { mapping: shared.host.map(memory.address()..memory.address() + size, false)?, _memory: memory, locks })
     }
 
     pub fn address(&self) -> u64 {
@@ -38,7 +38,8 @@ impl MappedMailbox {
             let operation = request.operation.load(Acquire);
             let Some(&op) = ATOMICS.get(((operation & !WIDE) as usize).wrapping_sub(1)) else { continue };
             let (ty, size) = if operation & WIDE == 0 { (Type::B32, 4) } else { (Type::B64, 8) };
-            let [address, operand, expected] = [&request.address, &request.value, &request.expected].map(|word| word.load(Relaxed));
+            let [address, operand, expected] =
+                [&request.address, &request.value, &request.expected].map(|word| word.load(Relaxed));
             if !address.is_multiple_of(size.into()) || !memory.lookup(address).is_some_and(|span| span.writable) {
                 return Err(FaultKind::Memory { address, size, access: AccessKind::Atomic });
             }
@@ -46,7 +47,9 @@ impl MappedMailbox {
             // SAFETY: the word is aligned, the view keeps it mapped, and kernels ask only about the host's memory.
             let old = unsafe {
                 match ty {
-                    Type::B32 => AtomicU32::from_ptr(address as *mut u32).update(SeqCst, SeqCst, |old| new(old.into()) as u32).into(),
+                    Type::B32 => AtomicU32::from_ptr(address as *mut u32)
+                        .update(SeqCst, SeqCst, |old| new(old.into()) as u32)
+                        .into(),
                     _ => AtomicU64::from_ptr(address as *mut u64).update(SeqCst, SeqCst, new),
                 }
             };

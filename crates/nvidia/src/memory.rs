@@ -98,11 +98,13 @@ impl DeviceMemory {
         let reaches = |peer: &&Arc<Device>| {
             let mut answer = i32::from(peer.ordinal == owner.ordinal);
             // SAFETY: it only writes the answer.
-            answer != 0 || unsafe { driver.can_access_peer(&mut answer, peer.ordinal, owner.ordinal) }.is_ok() && answer != 0
+            answer != 0
+                || unsafe { driver.can_access_peer(&mut answer, peer.ordinal, owner.ordinal) }.is_ok() && answer != 0
         };
         let permit = |peer: &Arc<Device>| Permission { location: Location::device(peer.ordinal), flags: READ_WRITE };
         let permissions: Vec<_> = self.devices.iter().filter(reaches).map(permit).collect();
-        let properties = Properties { kind: PINNED, handle_types: 0, location: Location::device(owner.ordinal), unused: [0; 2] };
+        let properties =
+            Properties { kind: PINNED, handle_types: 0, location: Location::device(owner.ordinal), unused: [0; 2] };
         let address = self.claim(device, length).ok_or(BackendError::OutOfMemory)?;
         // SAFETY: the addresses are reserved and ours alone. The mapping keeps the memory once its handle is released.
         let mapped = unsafe {

@@ -4,7 +4,9 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::time::{Duration, Instant};
 
-use wavelift_backend::{AccessKind, BackendError, Block, Dispatch, Fault, FaultKind, Host, MemoryView, Stream};
+use wavelift_backend::{
+    ALIAS_BIT, AccessKind, BackendError, Block, Dispatch, Fault, FaultKind, Host, MemoryView, PAGE, Stream,
+};
 use wavelift_ptx::abi::{Header, Interface, Launch, PADDING, PARAMETER_BYTES};
 use wavelift_source::{Specialisation, disassemble, stop_fault};
 
@@ -14,6 +16,7 @@ use crate::device::Device;
 use crate::driver::{Error, Handle, NOT_READY};
 use crate::kernel::Kernel;
 use crate::mailbox::MappedMailbox;
+use crate::memory::DeviceBlock;
 
 const NON_BLOCKING: u32 = 1;
 /// The most blocks that one launch has along each axis.
@@ -30,6 +33,8 @@ pub struct CudaStream {
     device: Arc<Device>,
     stream: Handle,
     mailbox: MappedMailbox,
+    /// The queue's own is host memory, where a grid's barrier would take far too long.
+    sync_area: DeviceBlock,
     in_flight: Vec<(Arc<Kernel>, Arc<Variant>)>,
     /// The [`Header`] and the arguments of the launch that is being made.
     parameter: Vec<u8>,
@@ -47,29 +52,45 @@ struct Stretch {
 fn stretches(dispatch: &Dispatch<'_>, axis: usize) -> impl Iterator<Item = Stretch> + use<> {
     let (size, most) = (dispatch.workgroup[axis], MOST_BLOCKS[axis]);
     let (whole, rest) = (dispatch.grid[axis] / size, dispatch.grid[axis] % size);
-    let full = (0..whole).step_by(most as usize).map(move |first| Stretch { first, count: most.min(whole - first), size });
+    let full =
+        (0..whole).step_by(most as usize).map(move |first| Stretch { first, count: most.min(whole - first), size });
     full.chain((rest != 0).then_some(Stretch { first: whole, count: 1, size: rest }))
 }
 
 impl CudaStream {
     pub fn new(shared: Arc<Shared>, index: usize) -> Result<Self, BackendError> {
         let (device, mailbox) = (shared.memory.devices[index].clone(), MappedMailbox::new(&shared, index)?);
-        let mut stream = Handle::default();
+        let (sync_area, mut stream) = (shared.memory.allocate(index, PAGE)?, Handle::default());
         // SAFETY: it only writes the handle.
         unsafe { device.enter()?.create_stream(&mut stream, NON_BLOCKING) }?;
-        Ok(Self { shared, device, stream, mailbox, in_flight: Vec::new(), parameter: vec![0; PARAMETER_BYTES] })
+        Ok(Self {
+            shared,
+            device,
+            stream,
+            mailbox,
+            sync_area,
+            in_flight: Vec::new(),
+            parameter: vec![0; PARAMETER_BYTES],
+        })
     }
 
     /// Fills `bytes` from memory that the kernel may read, and gives how many were there.
     fn read(shared: &Shared, memory: &MemoryView, address: u64, bytes: &mut [u8]) -> usize {
-        let length = memory.lookup(address).map_or(0, |span| span.start + span.length - address).min(bytes.len() as u64);
+        let length =
+            memory.lookup(address).map_or(0, |span| span.start + span.length - address).min(bytes.len() as u64);
         // SAFETY: the dispatch's view keeps the span mapped.
-        let is_read = length != 0 && unsafe { shared.copy(bytes.as_mut_ptr() as u64, address, length) }.is_ok();
+        let is_read =
+            length != 0 && unsafe { shared.copy(bytes.as_mut_ptr() as u64, address & !ALIAS_BIT, length) }.is_ok();
         if is_read { length as usize } else { 0 }
     }
 
     /// The translation for a launch, with the arguments in place.
-    fn prepare(&mut self, kernel: &Kernel, dispatch: &Dispatch<'_>, shape: [u32; 3]) -> Result<Arc<Variant>, Box<Fault>> {
+    fn prepare(
+        &mut self,
+        kernel: &Kernel,
+        dispatch: &Dispatch<'_>,
+        shape: [u32; 3],
+    ) -> Result<Arc<Variant>, Box<Fault>> {
         let (shared, argument_bytes) = (&*self.shared, kernel.descriptor.kernarg_size);
         let sizes_at = |offset: u32| {
             let (address, mut sizes) = (dispatch.kernarg_address.wrapping_add(offset.into()), [0_u16; 3]);
@@ -84,6 +105,7 @@ impl CudaStream {
             local_size: dispatch.group_segment_size.next_multiple_of(16),
             private_size: dispatch.private_segment_size,
             argument_bytes,
+            has_second_addresses: dispatch.memory.map().nearest(u64::MAX).is_some_and(|last| last.start >= ALIAS_BIT),
             resident: if dispatch.cooperative { groups.div_ceil(self.device.multiprocessors) } else { 1 },
             ..Launch::usual(shape)
         };
@@ -102,7 +124,12 @@ impl CudaStream {
         }
     }
 
-    fn launch_part(&mut self, kernel: &Arc<Kernel>, dispatch: &Dispatch<'_>, part: [Stretch; 3]) -> Result<(), Box<Fault>> {
+    fn launch_part(
+        &mut self,
+        kernel: &Arc<Kernel>,
+        dispatch: &Dispatch<'_>,
+        part: [Stretch; 3],
+    ) -> Result<(), Box<Fault>> {
         let variant = self.prepare(kernel, dispatch, part.map(|stretch| stretch.size))?;
         let mut header = Header {
             kernarg: dispatch.kernarg_address,
@@ -110,7 +137,7 @@ impl CudaStream {
             queue: dispatch.queue_address,
             dispatch_id: dispatch.dispatch_id,
             code_base: kernel.source.code.load_address,
-            sync_area: dispatch.sync_area_address,
+            sync_area: self.sync_area.address(),
             mailbox: self.mailbox.address(),
             locks: self.mailbox.locks.address(),
             device_memory: self.shared.memory.start,
@@ -128,7 +155,8 @@ impl CudaStream {
             let problem = format!("a workgroup needs {shared} bytes of shared memory, and this GPU has {most}");
             return Err(kernel.fault(FaultKind::OutOfResources(problem)));
         }
-        let ([x, y, z], parameter, function) = (part.map(|stretch| stretch.count), self.parameter.as_ptr(), variant.function);
+        let ([x, y, z], parameter, function) =
+            (part.map(|stretch| stretch.count), self.parameter.as_ptr(), variant.function);
         // SAFETY: the parameter is as large as any that is declared, and the variant stays loaded while it is in flight.
         let launched = self.device.enter().and_then(|driver| unsafe {
             match dispatch.cooperative {
@@ -170,7 +198,8 @@ impl CudaStream {
                 _ => {}
             }
         };
-        let fault = failure.map(Fault::new).or_else(|| self.stopped()).or(outcome.err().map(|error| self.blame(error, None)));
+        let fault =
+            failure.map(Fault::new).or_else(|| self.stopped()).or(outcome.err().map(|error| self.blame(error, None)));
         self.in_flight.clear();
         fault.map_or(Ok(()), Err)
     }
@@ -206,7 +235,7 @@ impl CudaStream {
 fn with_pointers(mut launch: Launch, interface: &Interface, arguments: &[u8], memory: &MemoryView) -> Launch {
     let pointer = |offset: u32| {
         let bytes = arguments.get(offset as usize..).and_then(<[u8]>::first_chunk);
-        bytes.map_or(1, |bytes| u64::from_le_bytes(*bytes))
+        bytes.map_or(1, |bytes| u64::from_le_bytes(*bytes) & !ALIAS_BIT)
     };
     let zeros = interface.pointers.iter().fold(0, |all, &offset| all | pointer(offset)).trailing_zeros();
     launch.pointer_alignment = launch.pointer_alignment.min([1, 1, 4, 4, 16][zeros.min(4) as usize]);

@@ -34,6 +34,8 @@ pub struct Launch {
     pub pointer_alignment: u32,
     /// Whether different arguments may point into one allocation.
     pub may_alias: bool,
+    /// Whether global addresses may have [`ALIAS_BIT`](wavelift_ir::ALIAS_BIT).
+    pub has_second_addresses: bool,
     /// How many workgroups must fit a multiprocessor at once.
     pub resident: u32,
 }
@@ -42,7 +44,16 @@ impl Launch {
     /// The usual launch: pointers are aligned and apart. It has no LDS or scratch.
     pub fn usual(shape: [u32; 3]) -> Self {
         let (local_size, private_size, argument_bytes) = (0, 0, 0);
-        Self { shape, local_size, private_size, argument_bytes, pointer_alignment: 16, may_alias: false, resident: 1 }
+        Self {
+            shape,
+            local_size,
+            private_size,
+            argument_bytes,
+            pointer_alignment: 16,
+            may_alias: false,
+            has_second_addresses: false,
+            resident: 1,
+        }
     }
 }
 
@@ -128,7 +139,23 @@ pub const WIDE: u64 = 1 << 8;
 pub const ATOMICS: [AtomicOp; 18] = {
     use AtomicOp::*;
     [
-        Swap, CompareSwap, Add, Sub, And, Or, Xor, UMin, UMax, SMin, SMax, Inc, Dec, FAdd, FMin, FMax, PackedAddF16,
+        Swap,
+        CompareSwap,
+        Add,
+        Sub,
+        And,
+        Or,
+        Xor,
+        UMin,
+        UMax,
+        SMin,
+        SMax,
+        Inc,
+        Dec,
+        FAdd,
+        FMin,
+        FMax,
+        PackedAddF16,
         PackedAddBf16,
     ]
 };

@@ -49,7 +49,9 @@ fn use_branches(f: &mut Function, cfg: &Cfg) {
     let mut known = FxHashMap::<Value, Vec<(Block, bool)>>::default();
     for &block in &cfg.order {
         if let [from] = f[block].predecessors[..] {
-            on_edge(f, from, block).into_iter().for_each(|(mask, truth)| known.entry(mask).or_default().push((block, truth)));
+            on_edge(f, from, block)
+                .into_iter()
+                .for_each(|(mask, truth)| known.entry(mask).or_default().push((block, truth)));
         }
     }
     let at = |value: Value, block: Block| {
@@ -61,10 +63,12 @@ fn use_branches(f: &mut Function, cfg: &Cfg) {
             for (index, arg) in f[value].args.clone().into_iter().enumerate() {
                 let truth = match f[value].op {
                     _ if f[arg].ty != Type::Bool => None,
-                    Op::Phi => Some(f[block].predecessors[index]).filter(|&from| cfg.is_reachable(from)).and_then(|from| {
-                        let fact = on_edge(f, from, block).into_iter().find(|fact| fact.0 == arg);
-                        fact.map(|fact| truths[usize::from(fact.1)]).or_else(|| at(arg, from))
-                    }),
+                    Op::Phi => {
+                        Some(f[block].predecessors[index]).filter(|&from| cfg.is_reachable(from)).and_then(|from| {
+                            let fact = on_edge(f, from, block).into_iter().find(|fact| fact.0 == arg);
+                            fact.map(|fact| truths[usize::from(fact.1)]).or_else(|| at(arg, from))
+                        })
+                    }
                     _ => at(arg, block),
                 };
                 f[value].args[index] = truth.unwrap_or(arg);

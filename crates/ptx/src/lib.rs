@@ -7,6 +7,7 @@ mod address;
 mod alone;
 mod emit;
 mod lock_step;
+mod loops;
 mod matrix;
 mod ordering;
 mod warp;
@@ -48,13 +49,16 @@ pub fn to_threads(mut function: Function, launch: &Launch) -> Threads {
     function.group_shape = Some(launch.shape);
     function.private_size = launch.private_size;
     wavelift_opt::optimize(&mut function);
+    wavelift_opt::move_arrays(&mut function);
     expand(&mut function, is_native);
     let (alone, apart) = alone::attempt(&function, launch).unzip();
     let is_alone = alone.is_some();
-    let mut function = warp::fold(&alone.unwrap_or(function), launch, is_alone);
+    let mut function = warp::fold(&alone.unwrap_or(function), launch.shape, is_alone);
     wavelift_opt::simplify(&mut function);
     // Simplifying may have made a compound operation.
     expand(&mut function, is_native);
+    loops::unroll(&mut function);
+    loops::bound_counters(&mut function);
     Threads { function, is_alone, apart: apart.unwrap_or_default() }
 }
 

@@ -4,11 +4,9 @@
 
 use smallvec::{SmallVec, smallvec};
 use wavelift_ir::{
-    Append, Args, BitOp, Block, Build, Cfg, Function, Input, IntOp, Matrix, Op, PRIVATE_APERTURE, Predicate, Slot, Space, Terminator, Type,
-    Uniformity, Value,
+    Append, Args, BitOp, Block, Build, Cfg, Function, Input, IntOp, Matrix, Op, PRIVATE_APERTURE, Predicate, Slot,
+    Space, Terminator, Type, Uniformity, Value,
 };
-
-use crate::abi::Launch;
 
 /// The threads in a warp.
 pub const WARP: u32 = 32;
@@ -30,8 +28,8 @@ struct Folder<'a> {
 }
 
 /// With `is_alone`, the function has no cross-lane operation but `AnyNear`, and each thread holds one lane.
-pub fn fold(old: &Function, launch: &Launch, is_alone: bool) -> Function {
-    let (shape, private_size) = (launch.shape, launch.private_size.next_multiple_of(16));
+pub fn fold(old: &Function, shape: [u32; 3], is_alone: bool) -> Function {
+    let private_size = old.private_size.next_multiple_of(16);
     let (cfg, count) = (Cfg::new(old), if is_alone { 1 } else { old.wave_size / WARP });
     let mut function = Function::new(WARP);
     function.group_shape = Some([shape.iter().product::<u32>().div_ceil(WARP * count) * WARP, 1, 1]);
@@ -42,8 +40,10 @@ pub fn fold(old: &Function, launch: &Launch, is_alone: bool) -> Function {
     let mut folder = Folder { old, new, uniformity, shape, count: count as usize, private_size, is_alone, values };
     for leaf in (0..old.values.len() as u32).map(Value).filter(|&value| old.is_leaf(value)) {
         let first = folder.leaf(leaf, 0);
-        let is_shared = folder.uniformity.is_uniform(leaf) || old[leaf].op == Op::Input(Input::LocalId(0)) && WARP % shape[0] == 0;
-        folder.values[leaf.index()] = folder.each(|folder, half| if half == 0 || is_shared { first } else { folder.leaf(leaf, 1) });
+        let is_shared =
+            folder.uniformity.is_uniform(leaf) || old[leaf].op == Op::Input(Input::LocalId(0)) && WARP % shape[0] == 0;
+        folder.values[leaf.index()] =
+            folder.each(|folder, half| if half == 0 || is_shared { first } else { folder.leaf(leaf, 1) });
     }
     for &block in &cfg.order {
         folder.new.block = block;

@@ -37,7 +37,8 @@ fn random_kernel(random: &mut fastrand::Rng, wave_size: u32, [width, height, _]:
     let address = element(b, 0, item);
     let mut value = load(b, Space::Global, address);
     for _ in 0..6 {
-        let (lane, mask) = (b.int_imm(IntOp::LShr, value, 26), b.compare_imm(Predicate::ULt, value, random.u32(..).into()));
+        let (lane, mask) =
+            (b.int_imm(IntOp::LShr, value, 26), b.compare_imm(Predicate::ULt, value, random.u32(..).into()));
         let uniform = b.b32(random.u32(..));
         let other = match random.u8(..8) {
             0 => b.emit(Op::Shuffle, &[value, lane]),

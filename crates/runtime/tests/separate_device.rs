@@ -45,7 +45,7 @@ impl Backend for Device {
         Ok(Box::new(self.1.allocate(size)?))
     }
 
-    fn map_host(&self, address: u64, _: u64) -> Result<Option<Box<dyn Block>>, BackendError> {
+    fn map_host(&self, address: u64, _: u64, _: bool) -> Result<Option<Box<dyn Block>>, BackendError> {
         self.2.host_mappings.fetch_add(1, SeqCst);
         Ok(Some(Box::new(HostMapping(address, self.2.clone()))))
     }

@@ -7,7 +7,8 @@ use wavelift_ir::{Function, Stop, Terminator};
 /// A hash of freshly lifted IR. It covers every function that the kernel calls, and nothing else of its code object.
 pub fn fingerprint(function: &Function) -> blake3::Hash {
     digest(|bytes| {
-        (function.wave_size, function.group_shape, function.private_size, &function.known, &function.matrices).hash(bytes);
+        (function.wave_size, function.group_shape, function.private_size, &function.known, &function.matrices)
+            .hash(bytes);
         (function.values.len(), function.blocks.len()).hash(bytes);
         function.values.iter().for_each(|inst| (inst.op, inst.ty, &inst.args, inst.pc).hash(bytes));
         for block in &function.blocks {

@@ -39,8 +39,8 @@ impl Backend for Observer {
         self.0.allocate(device, size)
     }
 
-    fn map_host(&self, address: u64, size: u64) -> Result<Option<Box<dyn Block>>, BackendError> {
-        self.0.map_host(address, size)
+    fn map_host(&self, address: u64, size: u64, is_lent: bool) -> Result<Option<Box<dyn Block>>, BackendError> {
+        self.0.map_host(address, size, is_lent)
     }
 
     unsafe fn copy(&self, destination: u64, source: u64, size: u64) -> Result<(), BackendError> {

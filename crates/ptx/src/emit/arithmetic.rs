@@ -6,7 +6,8 @@ use super::Emitter;
 use super::text::{Kind, Register, vector};
 
 /// By [`Relation`](wavelift_ir::Relation), from 1 to 14.
-const RELATIONS: [&str; 14] = ["lt", "eq", "le", "gt", "ne", "ge", "num", "nan", "ltu", "equ", "leu", "gtu", "neu", "geu"];
+const RELATIONS: [&str; 14] =
+    ["lt", "eq", "le", "gt", "ne", "ge", "num", "nan", "ltu", "equ", "leu", "gtu", "neu", "geu"];
 
 fn float_type(format: Format) -> &'static str {
     ["f16", "f32", "f64"][format as usize]
@@ -90,6 +91,14 @@ impl Emitter<'_> {
                 let [a, b] = [a, b].map(|wide| def!(text, B32, "cvt.u32.u64", "{wide}"));
                 return put!(text, "mul.wide.u32 {d}, {a}, {b}");
             }
+            IntOp::Mul | IntOp::MulHiU if self.wide_products.contains(&inst.args) => {
+                let (whole, other) = (def!(text, B64, "mul.wide.u32", "{a}, {b}"), text.register(Kind::B32));
+                return put!(
+                    text,
+                    "mov.b64 {}, {whole}",
+                    vector(&if op == IntOp::Mul { [d, other] } else { [other, d] })
+                );
+            }
             IntOp::Add => "add.s",
             IntOp::Sub => "sub.s",
             IntOp::Mul => "mul.lo.s",
@@ -137,7 +146,8 @@ impl Emitter<'_> {
         let name = match op {
             FloatOp::Neg | FloatOp::Abs => {
                 let (sign, a, modified) = (format.sign_bit(), self.arguments(value)[0], self.text.register(d.kind));
-                let (name, bitwise, mask) = if op == FloatOp::Neg { ("neg", "xor", sign) } else { ("abs", "and", sign - 1) };
+                let (name, bitwise, mask) =
+                    if op == FloatOp::Neg { ("neg", "xor", sign) } else { ("abs", "and", sign - 1) };
                 put!(self.text, "{bitwise}.{} {d}, {a}, {mask:#x}", d.kind);
                 self.modified.insert(value, modified);
                 return put!(self.text, "{name}.{ty} {modified}, {operands}");

@@ -70,7 +70,9 @@ impl Emitter<'_> {
         let (Place { space, address, guard, .. }, kind, bits) = (place, old.kind, bits(old));
         let atom = format!("atom.relaxed.{}{space}", if space == ".shared" { "cta" } else { "sys" });
         let name = match op {
-            AtomicOp::CompareSwap => return put!(self.text, "{guard}{atom}.cas.{kind} {old}, [{address}], {expected}, {operand}"),
+            AtomicOp::CompareSwap => {
+                return put!(self.text, "{guard}{atom}.cas.{kind} {old}, [{address}], {expected}, {operand}");
+            }
             AtomicOp::Sub => {
                 let amount = std::mem::replace(&mut operand, self.text.register(kind));
                 put!(self.text, "neg.s{bits} {operand}, {amount}");
@@ -133,7 +135,10 @@ impl Emitter<'_> {
         let [value, expected] = operands.map(|operand| def!(self.text, B64, "cvt.u64.u{bits}", "{operand}"));
         let (mailbox, locks) = (self.mailbox(), self.header(Kind::B64, offset_of!(Header, locks)));
         let answer = self.text.register(Kind::B64);
-        put!(self.text, "call ({answer}), host_atomic, ({mailbox}, {locks}, {operation}, {address}, {value}, {expected})");
+        put!(
+            self.text,
+            "call ({answer}), host_atomic, ({mailbox}, {locks}, {operation}, {address}, {value}, {expected})"
+        );
         put!(self.text, "cvt.u{bits}.u64 {old}, {answer}");
     }
 }

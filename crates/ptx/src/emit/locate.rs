@@ -2,7 +2,7 @@
 
 use std::mem::offset_of;
 
-use wavelift_ir::{Input, LOCAL_APERTURE, Op, PRIVATE_APERTURE, Space, Value};
+use wavelift_ir::{ALIAS_BIT, Input, LOCAL_APERTURE, Op, PRIVATE_APERTURE, Space, Value};
 
 use super::Emitter;
 use super::text::{Guard, Kind, Register};
@@ -23,7 +23,10 @@ pub struct Place {
 impl Emitter<'_> {
     pub(super) fn locate(&mut self, access: Value) -> Place {
         let inst = &self.f[access];
-        let (address, guard, range) = (self.register(inst.args[1]), self.guard(inst.args[0]), self.ranges.of(inst.args[1]));
+        let (address, guard, range) =
+            (self.register(inst.args[1]), self.guard(inst.args[0]), self.ranges.of(inst.args[1]));
+        let strips = self.launch.has_second_addresses && address.kind == Kind::B64;
+        let address = if strips { def!(self.text, B64, "and.b64", "{address}, {:#x}", !ALIAS_BIT) } else { address };
         let place = Place { space: ".global", address, guard, alignment: 1 << range.trailing_zeros().min(4) };
         match inst.op.space() {
             Some(space @ (Space::Local | Space::Private)) => {
@@ -43,6 +46,7 @@ impl Emitter<'_> {
     /// The state space and the name of the LDS or the scratch.
     fn array(&mut self, space: Space) -> (&'static str, &'static str) {
         self.interface.uses_local |= space == Space::Local;
+        self.uses_private |= space == Space::Private;
         if space == Space::Local { (".shared", "lds") } else { (".local", "scratch") }
     }
 
@@ -71,7 +75,8 @@ impl Emitter<'_> {
             let ((offset, fits), (name, array)) = (self.confine(access, space, low), self.array(space));
             let text = &mut self.text;
             let is_elsewhere = def!(text, Predicate, "setp.ne.u32", "{high}, {}", aperture >> 32);
-            let (start, offset) = (def!(text, B64, "cvta{name}.u64", "{array}"), def!(text, B64, "cvt.u64.u32", "{offset}"));
+            let (start, offset) =
+                (def!(text, B64, "cvta{name}.u64", "{array}"), def!(text, B64, "cvt.u64.u32", "{offset}"));
             let inside = def!(text, B64, "add.u64", "{start}, {offset}");
             place.address = def!(text, B64, "selp.b64", "{}, {inside}, {is_elsewhere}", place.address);
             if let Some(fits) = fits {
@@ -96,7 +101,8 @@ impl Emitter<'_> {
                 (offset as u32 + bytes, format!("launch+{}", start as u64 + offset))
             }
             None if (bytes..=room).contains(&size) && self.is_aligned_in(input, address, bytes.min(4)) => {
-                let (original, address, text) = (self.header(Kind::B64, original), self.register(address), &mut self.text);
+                let (original, address, text) =
+                    (self.header(Kind::B64, original), self.register(address), &mut self.text);
                 let offset = def!(text, B64, "sub.u64", "{address}, {original}");
                 let offset = def!(text, B32, "cvt.u32.u64", "{offset}");
                 let offset = def!(text, B32, "min.u32", "{offset}, {}", size - bytes.min(4));
@@ -115,7 +121,8 @@ impl Emitter<'_> {
     fn is_aligned_in(&self, input: Input, address: Value, bytes: u32) -> bool {
         let (sum, zeros) = (Sum::of(self.f, address), bytes.ilog2());
         let is_aligned = |&(term, scale): &(Value, i32)| {
-            self.f[term].op == Op::Input(input) || self.ranges.of(term).trailing_zeros() + scale.trailing_zeros() >= zeros
+            self.f[term].op == Op::Input(input)
+                || self.ranges.of(term).trailing_zeros() + scale.trailing_zeros() >= zeros
         };
         sum.constant.trailing_zeros() >= zeros && sum.terms.iter().all(is_aligned)
     }

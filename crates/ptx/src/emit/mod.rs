@@ -24,7 +24,7 @@ mod transfer;
 use std::mem::offset_of;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use wavelift_ir::{Cfg, Function, Input, Op, Scope, Service, Type, Value};
+use wavelift_ir::{Args, Cfg, Function, Input, IntOp, Op, Scope, Service, Type, Value};
 use wavelift_opt::Ranges;
 
 use crate::abi::{ENTRY, Header, Interface, LEAST_CAPABILITY, Launch, Mailbox, PADDING};
@@ -52,6 +52,9 @@ struct Emitter<'a> {
     cold: String,
     /// Whether a load may be sent to the zeros after the LDS, and after the scratch.
     reads_padding: [bool; 2],
+    uses_private: bool,
+    /// The factors whose whole product is needed, which takes one instruction.
+    wide_products: FxHashSet<Args>,
     interface: Interface,
 }
 
@@ -68,7 +71,9 @@ pub fn module(Threads { mut function, is_alone, apart }: Threads, launch: &Launc
         apart: hazards.apart.into_iter().collect(),
         ..Interface::default()
     };
-    let register = |value: Value| text.run(Kind::of(f[value].ty), if f[value].ty == Type::Tuple { f.tuple_len(value) } else { 1 });
+    let register =
+        |value: Value| text.run(Kind::of(f[value].ty), if f[value].ty == Type::Tuple { f.tuple_len(value) } else { 1 });
+    let high_products = instructions(f, &cfg).filter(|&value| f[value].op == Op::Int(IntOp::MulHiU));
     let mut emitter = Emitter {
         f,
         launch,
@@ -81,6 +86,8 @@ pub fn module(Threads { mut function, is_alone, apart }: Threads, launch: &Launc
         text,
         cold: String::new(),
         reads_padding: [false; 2],
+        uses_private: false,
+        wide_products: high_products.map(|value| f[value].args.clone()).collect(),
         interface,
     };
     (0..f.values.len() as u32).map(Value).for_each(|value| emitter.leaf(value));
@@ -92,18 +99,22 @@ impl Emitter<'_> {
     fn finish(mut self) -> Module {
         let body = std::mem::take(&mut self.text.lines);
         self.zero_padding();
-        let Self { text, cold, interface, launch, f, .. } = self;
+        let Self { text, cold, interface, launch, f, uses_private, .. } = self;
         let (major, minor) = LEAST_CAPABILITY;
         let text = format!(
             ".version 7.8\n.target sm_{major}{minor}\n.address_size 64\n.extern .shared .align 16 .b8 lds[];\n{}\n\
              .visible .entry {ENTRY}(.param .align 16 .b8 launch[{}])\n.reqntid {}\n{}{{\n\
-             {}  .reg .b32 %spins;\n  .local .align 16 .b8 scratch[{}];\n  mov.b32 %spins, 0;\n{}{body}{cold}}}\n",
+             {}  .reg .b32 %spins;\n{}  mov.b32 %spins, 0;\n{}{body}{cold}}}\n",
             if interface.calls_host { atomic::host_function() } else { String::new() },
             size_of::<Header>() as u32 + interface.argument_bytes,
             interface.threads,
             if launch.resident > 1 { format!(".minnctapersm {}\n", launch.resident) } else { String::new() },
             text.declarations(),
-            f.private_size + PADDING,
+            if uses_private {
+                format!("  .local .align 16 .b8 scratch[{}];\n", f.private_size + PADDING)
+            } else {
+                String::new()
+            },
             text.lines,
         );
         Module { text, interface }
@@ -178,7 +189,8 @@ impl Emitter<'_> {
             put!(self.text, "bar.warp.sync {ALL}");
         }
         if self.releases.contains(&value) {
-            let (guard, scope) = (self.guard(self.f[value].args[0]), if self.interface.calls_host { "sys" } else { "gpu" });
+            let (guard, scope) =
+                (self.guard(self.f[value].args[0]), if self.interface.calls_host { "sys" } else { "gpu" });
             put!(self.text, "{guard}fence.acq_rel.{scope}");
         }
         let text = &mut self.text;
@@ -191,7 +203,8 @@ impl Emitter<'_> {
                 put!(text, "cvt.u64.u32 {result}, {bits}");
             }
             Op::LaneBit => {
-                let (bits, own) = (def!(text, B32, "cvt.u32.u64", "{}", args[0]), def!(text, B32, "mov.b32", "%lanemask_eq"));
+                let (bits, own) =
+                    (def!(text, B32, "cvt.u32.u64", "{}", args[0]), def!(text, B32, "mov.b32", "%lanemask_eq"));
                 let bit = def!(text, B32, "and.b32", "{bits}, {own}");
                 put!(text, "setp.ne.b32 {result}, {bit}, 0");
             }

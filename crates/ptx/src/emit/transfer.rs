@@ -30,7 +30,8 @@ impl Emitter<'_> {
     fn transfer(&mut self, place: Place, access: Access, dwords: &[Register], is_load: bool) {
         let widest = 1 << u32::from(access.bytes).min(16).ilog2();
         // A few dwords that are not seen to be aligned together are mostly neighbours that the compiler merged.
-        let is_split = place.alignment >= 4 && !access.coherent && (access.bytes != 16 || access.space == Space::Constant);
+        let is_split =
+            place.alignment >= 4 && !access.coherent && (access.bytes != 16 || access.space == Space::Constant);
         if place.alignment >= widest || is_split {
             return self.aligned(place, access, dwords, is_load);
         }
@@ -38,7 +39,8 @@ impl Emitter<'_> {
         let is_odd = self.has_low_bits(place, alignment);
         let rare = |emitter: &mut Self| {
             let place = Place { guard: Guard(None), ..place };
-            let by_dwords = |emitter: &mut Self| emitter.aligned(Place { alignment: 4, ..place }, access, dwords, is_load);
+            let by_dwords =
+                |emitter: &mut Self| emitter.aligned(Place { alignment: 4, ..place }, access, dwords, is_load);
             let by_bytes = |emitter: &mut Self| emitter.unaligned(place, access, dwords, is_load);
             match place.alignment {
                 4.. => by_dwords(emitter),
@@ -109,7 +111,8 @@ impl Emitter<'_> {
         let (excess, text) = (self.low_bits(place, 4), &mut self.text);
         let (start, whole) = (text.register(address.kind), text.run(Kind::B32, dwords.len() + 1));
         put!(text, "and.{} {start}, {address}, -4", address.kind);
-        let (shift, spills) = (def!(text, B32, "shl.b32", "{excess}, 3"), def!(text, Predicate, "setp.ne.u32", "{excess}, 0"));
+        let (shift, spills) =
+            (def!(text, B32, "shl.b32", "{excess}, 3"), def!(text, Predicate, "setp.ne.u32", "{excess}, 0"));
         put!(text, "mov.b32 {}, 0", whole.plus(dwords.len()));
         for index in 0..=dwords.len() {
             let guard = Guard((index == dwords.len()).then_some(spills));

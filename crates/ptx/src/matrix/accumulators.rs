@@ -30,7 +30,13 @@ impl Accumulators {
     }
 
     /// The fragments of an accumulator.
-    pub fn enter(&mut self, at: &mut Append, gatherer: &mut Gatherer, layout: &Layout, registers: &[Value]) -> Vec<Value> {
+    pub fn enter(
+        &mut self,
+        at: &mut Append,
+        gatherer: &mut Gatherer,
+        layout: &Layout,
+        registers: &[Value],
+    ) -> Vec<Value> {
         let key = self.key(layout, registers);
         if let Some(fragments) = self.fragments.get(&key) {
             return fragments.clone();
@@ -78,10 +84,11 @@ impl Accumulators {
         while let Some((block, (layout, phis), twins)) = unfinished.pop() {
             for (edge, from) in f[block].predecessors.clone().into_iter().enumerate() {
                 let incoming: Vec<_> = phis.iter().map(|&phi| f[phi].args[edge]).collect();
-                let fragments = self.twin(f, &homes, (layout, incoming.clone()), &mut unfinished).unwrap_or_else(|| {
-                    let at = &mut Append { function: f, block: from, pc: 0 };
-                    self.layouts[layout].iter().map(|places| gatherer.dword(at, &incoming, places)).collect()
-                });
+                let fragments =
+                    self.twin(f, &homes, (layout, incoming.clone()), &mut unfinished).unwrap_or_else(|| {
+                        let at = &mut Append { function: f, block: from, pc: 0 };
+                        self.layouts[layout].iter().map(|places| gatherer.dword(at, &incoming, places)).collect()
+                    });
                 twins.iter().zip(fragments).for_each(|(&twin, fragment)| f[twin].args.push(fragment));
             }
         }

@@ -87,7 +87,11 @@ impl Gatherer {
 
     /// Elements of `width` bits, packed from the lowest bit into one dword. One of 64 bits takes two.
     pub fn elements(&mut self, at: &mut Append, sources: &[Value], items: &[Places], width: usize) -> Args {
-        let moved = |slot: Slot, dwords: u8, shift: usize| Slot { argument: slot.argument + dwords, shift: shift as u8, ..slot };
+        let moved = |slot: Slot, dwords: u8, shift: usize| Slot {
+            argument: slot.argument + dwords,
+            shift: shift as u8,
+            ..slot
+        };
         let is_in_place = |(item, places): (usize, &Places)| {
             *places == items[0].map(|first| first.map(|slot| moved(slot, 0, item * width)))
         };

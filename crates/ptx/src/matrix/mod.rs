@@ -96,7 +96,8 @@ impl Product<'_> {
         let mut registers = Args::new();
         for step in (step..step + steps).step_by(4 * packed) {
             for line in (line..line + lines).step_by(8) {
-                let element = |item| each_thread(|t| self.factor(side, block, line + t / 4, step + t % 4 * packed + item));
+                let element =
+                    |item| each_thread(|t| self.factor(side, block, line + t / 4, step + t % 4 * packed + item));
                 let items: Vec<Places> = (0..packed).map(element).collect();
                 registers.extend(self.gatherer.elements(&mut self.at, self.arguments[side], &items, width));
             }
@@ -111,7 +112,9 @@ impl Product<'_> {
         let tiles: Vec<_> = (0..blocks * m).step_by(rows).flat_map(corners).collect();
         let mut layout = Layout::new();
         for &(top, left) in &tiles {
-            for (row, item, dword) in (0..rows / 8 * 2 * dwords).map(|i| (i / dwords / 2 * 8, i / dwords % 2, i % dwords)) {
+            for (row, item, dword) in
+                (0..rows / 8 * 2 * dwords).map(|i| (i / dwords / 2 * 8, i / dwords % 2, i % dwords))
+            {
                 let slot = |t: usize| matrix.slots[2][(top + row + t / 4) * n + left + t % 4 * 2 + item];
                 layout.push(each_thread(|t| Some(Slot { argument: slot(t).argument + dword as u8, ..slot(t) })));
             }
@@ -124,7 +127,8 @@ impl Product<'_> {
                 let b = self.fragment(1, top / m, [left, step], [columns, steps]);
                 let [m, n, k] = [rows, columns, steps].map(|size| size as u16);
                 let arguments = [a.len(), b.len(), per_tile].map(|count| count as u8);
-                let tile = Matrix { blocks: 1, m, n, k, elements: matrix.elements, arguments, slots: Default::default() };
+                let tile =
+                    Matrix { blocks: 1, m, n, k, elements: matrix.elements, arguments, slots: Default::default() };
                 let op = self.at.function.add_matrix(tile);
                 let tuple = self.at.emit(op, &[&a[..], &b[..], sums].concat());
                 sums.iter_mut().enumerate().for_each(|(index, sum)| *sum = self.at.extract(tuple, index));
@@ -139,14 +143,17 @@ impl Product<'_> {
         let [m, n, k] = [matrix.m, matrix.n, matrix.k].map(usize::from);
         let mut holders = vec![[None; 32]; result.len()];
         for (index, slot) in matrix.slots[2].iter().enumerate() {
-            holders[usize::from(slot.argument)][usize::from(slot.lane)] = Some([index / n / m, index / n % m, index % n]);
+            holders[usize::from(slot.argument)][usize::from(slot.lane)] =
+                Some([index / n / m, index / n % m, index % n]);
         }
         for (argument, held) in holders.iter().enumerate().filter(|(_, held)| held.iter().any(Option::is_some)) {
             let is_double = matrix.elements[2] == Element::F64;
-            let mut sum = if is_double { self.at.pack(result[argument], result[argument + 1]) } else { result[argument] };
+            let mut sum =
+                if is_double { self.at.pack(result[argument], result[argument + 1]) } else { result[argument] };
             for step in 0..k {
                 let [a, b] = [0, 1].map(|side| {
-                    let places = held.map(|element| element.and_then(|at| self.factor(side, at[0], at[1 + side], step)));
+                    let places =
+                        held.map(|element| element.and_then(|at| self.factor(side, at[0], at[1 + side], step)));
                     self.widened(side, places)
                 });
                 sum = match matrix.elements[2] {

@@ -54,7 +54,7 @@ impl Memory {
     /// Enters host memory in the map, with no access yet. `owner` keeps it alive, unless the client does.
     pub(super) fn expose_host(&self, allocation: Allocation, owner: Option<Box<dyn Block>>) -> Result<Exposure> {
         let pages = allocation.pages();
-        let mapping = self.backend.map_host(pages.start, pages.end - pages.start)?;
+        let mapping = self.backend.map_host(pages.start, pages.end - pages.start, owner.is_none())?;
         Ok(self.expose(allocation, mapping.into_iter().chain(owner).collect()))
     }
 

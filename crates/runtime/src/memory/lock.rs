@@ -34,7 +34,7 @@ impl Memory {
         let (devices, access) = (self.chosen_devices(agents), if read_only { Access::Read } else { Access::ReadWrite });
         let allocation = Allocation { start: address, size, kind: AllocationKind::Locked };
         let mut record = Record::new(self.expose_host(allocation, None)?, Origin::Locked, *pool);
-        if pool.kind == PoolKind::Fine && self.topology.is_unified() && client_needs_alias() {
+        if pool.kind == PoolKind::Fine && client_needs_alias() {
             record.alias = Some(self.expose(Allocation { start: address | ALIAS_BIT, ..allocation }, Vec::new()));
         }
         record.alias.iter().chain([&record.exposure]).for_each(|each| each.grant(devices.iter().copied(), access));

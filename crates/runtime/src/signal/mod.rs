@@ -233,6 +233,7 @@ pub(crate) fn wait_until(
     if ready() {
         return true;
     }
+    let spin = spin.max(wavelift_backend::wait::least_spin());
     let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
     let spin = timeout.map_or(spin, |timeout| timeout.min(spin));
     (!spin.is_zero() && spin_until(spin, &mut ready))

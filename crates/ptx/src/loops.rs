@@ -1,0 +1,139 @@
+//! What NVIDIA's own front end knows of loops, and its assembler does not work out.
+
+use rustc_hash::FxHashMap;
+use wavelift_ir::{Append, Args, Block, Build, Cfg, Function, IntOp, Op, Predicate, Space, Terminator, Type, Value};
+
+/// How many rounds of a loop have their loads in flight together.
+const ROUNDS: usize = 4;
+/// A longer loop hides latency by itself.
+const LONGEST_UNROLLED: usize = 64;
+
+/// The blocks that are a loop by themselves and have one way in, with whether a true condition repeats them.
+fn simple_loops(f: &Function) -> Vec<(Block, Value, bool)> {
+    let simple = |block: Block| match f[block].terminator {
+        Terminator::Branch(condition, targets) if targets.contains(&block) && f[block].predecessors.len() == 2 => {
+            Some((block, condition, targets[0] == block))
+        }
+        _ => None,
+    };
+    Cfg::new(f).order.into_iter().filter_map(simple).collect()
+}
+
+/// How much more than `base` a value is, if that is a constant.
+fn excess(f: &Function, value: Value, base: Value) -> Option<i64> {
+    match f[value].args[..] {
+        _ if value == base => Some(0),
+        [a, b] if f[value].op == Op::Int(IntOp::Add) && a == base => Some(Type::B32.signed(f.as_constant(b)?)),
+        _ => None,
+    }
+}
+
+/// Shows the range of each counter of a loop with a constant number of rounds, so that LDS addresses need no clamp.
+pub fn bound_counters(f: &mut Function) {
+    let mut bounded = FxHashMap::default();
+    let mut made = Vec::new();
+    for (block, condition, repeats_if) in simple_loops(f) {
+        let back = f.edge_index(block, block);
+        let counter = |&phi: &Value| {
+            let start = f.as_constant(f[phi].args[1 - back]).filter(|_| f[phi].ty == Type::B32)?;
+            Some((phi, Type::B32.signed(start), excess(f, f[phi].args[back], phi).filter(|&step| step != 0)?))
+        };
+        let counters: Vec<_> = f.phis(block).iter().filter_map(counter).collect();
+        let repeats = |&(phi, start, step): &(Value, i64, i64)| {
+            let test = Op::Compare(if repeats_if { Predicate::Ne } else { Predicate::Eq });
+            let [tested, end] = *f[condition].args.first_chunk().filter(|_| f[condition].op == test)?;
+            let distance = Type::B32.signed(f.as_constant(end)?) - excess(f, tested, phi)? - start;
+            Some(distance / step).filter(|&repeats| repeats >= 0 && distance % step == 0)
+        };
+        let uses_local = f[block].insts.iter().any(|&value| f[value].op.space() == Some(Space::Local));
+        let Some(repeats) = counters.iter().find_map(repeats).filter(|_| uses_local) else { continue };
+        for (phi, start, step) in counters {
+            let last = start.saturating_add(repeats.saturating_mul(step));
+            let Ok(most) = u32::try_from(start.max(last)) else { continue };
+            if start.min(last) >= 0 {
+                let most = f.constant(Type::B32, most.into());
+                let low_bits = f.constant(Type::B32, u64::MAX << (start | step).trailing_zeros());
+                let below = f.add_op(Op::Int(IntOp::UMin), &[phi, most], 0);
+                let same = f.add_op(Op::Int(IntOp::And), &[below, low_bits], 0);
+                bounded.insert(phi, same);
+                // The counter itself stays plain, for the assembler to unroll by.
+                made.push((block, [below, same], [f[phi].args[back], condition], phi));
+            }
+        }
+    }
+    f.replace_uses(|value| *bounded.get(&value).unwrap_or(&value));
+    for (block, pair, plain, phi) in made {
+        let at = f.phis(block).len();
+        f[block].insts.splice(at..at, pair);
+        plain
+            .into_iter()
+            .for_each(|user| f[user].args.iter_mut().filter(|arg| **arg == pair[1]).for_each(|arg| *arg = phi));
+    }
+}
+
+/// Puts a copy with several rounds in one before each short loop that waits for loads and does not depend on them for
+/// its end. The copy runs while all its rounds would repeat, so the loop itself does the last ones.
+pub fn unroll(f: &mut Function) {
+    for (block, condition, repeats_if) in simple_loops(f) {
+        let (phis, back) = (f.phis(block).to_vec(), f.edge_index(block, block));
+        let body = f[block].insts[phis.len()..].to_vec();
+        let is_plain = |op: Op| matches!(op, Op::Load(access) if !access.coherent) || !op.has_effect();
+        let waits = body.iter().any(|&value| matches!(f[value].op.space(), Some(Space::Global | Space::Constant)));
+        if body.len() > LONGEST_UNROLLED || !waits || !body.iter().all(|&value| is_plain(f[value].op)) {
+            continue;
+        }
+        let (mut deciding, mut work) = (Vec::new(), vec![condition]);
+        while let Some(value) = work.pop() {
+            if f[block].insts.contains(&value) && !deciding.contains(&value) {
+                deciding.push(value);
+                work.extend(&f[value].args);
+            }
+        }
+        if deciding.iter().any(|&value| f[value].ty == Type::Tuple) {
+            continue;
+        }
+        let (header, unrolled) = (f.split_edge(f[block].predecessors[1 - back], block), f.add_block());
+        let carried: Vec<Value> = phis.iter().map(|&phi| f.add_phi(header, f[phi].ty)).collect();
+        let looped = Rounds { phis: &phis, back, condition, carried: &carried };
+        let lookahead: Vec<Value> = body.iter().copied().filter(|value| deciding.contains(value)).collect();
+        let (conditions, _) = looped.copy(f, header, &lookahead);
+        let b = &mut Append { function: f, block: header, pc: 0 };
+        let combined =
+            conditions.into_iter().reduce(|all, one| if repeats_if { b.and(all, one) } else { b.or(all, one) });
+        let targets = if repeats_if { [unrolled, block] } else { [block, unrolled] };
+        f.terminate(header, Terminator::Branch(combined.unwrap_or(condition), targets));
+        let (_, after) = looped.copy(f, unrolled, &body);
+        f.terminate(unrolled, Terminator::Jump(header));
+        for ((&phi, &carried), after) in phis.iter().zip(&carried).zip(after) {
+            f[carried].args = [std::mem::replace(&mut f[phi].args[1 - back], carried), after].into_iter().collect();
+        }
+    }
+}
+
+struct Rounds<'a> {
+    phis: &'a [Value],
+    back: usize,
+    condition: Value,
+    /// What the phis hold in the first round.
+    carried: &'a [Value],
+}
+
+impl Rounds<'_> {
+    /// Repeats some of the loop's instructions in a block. Gives each round's condition, and the phis' last values.
+    fn copy(&self, f: &mut Function, block: Block, insts: &[Value]) -> (Vec<Value>, Vec<Value>) {
+        let (mut conditions, mut current) = (Vec::new(), self.carried.to_vec());
+        for _ in 0..ROUNDS {
+            let mut copies: FxHashMap<Value, Value> = self.phis.iter().copied().zip(current).collect();
+            for &value in insts {
+                let args: Args = f[value].args.iter().map(|arg| *copies.get(arg).unwrap_or(arg)).collect();
+                let copy = f.add_op(f[value].op, &args, f[value].pc);
+                f[block].insts.push(copy);
+                copies.insert(value, copy);
+            }
+            let now = |value: Value| *copies.get(&value).unwrap_or(&value);
+            conditions.push(now(self.condition));
+            current = self.phis.iter().map(|&phi| now(f[phi].args[self.back])).collect();
+        }
+        (conditions, current)
+    }
+}
