@@ -187,6 +187,8 @@ impl Range {
             (Input::LocalId(2), Some([x, y, _])) => Self::between(0, (waves * wave - 1) / (x * y)),
             (Input::LocalId(axis), Some(shape)) => Self::between(0, shape[usize::from(axis)] - 1),
             (Input::LocalId(_), None) => Self::between(0, MAX_GROUP_SIZE - 1),
+            // The lifter relies on this too. HSA promises more.
+            (Input::Kernarg | Input::Packet, _) => Self::from_bits(Type::B64, 3, 0),
             (Input::WaveId, _) => Self::between(0, waves - 1),
             (Input::WaveCount, Some(_)) => Self::exactly(waves),
             (Input::WaveCount, None) => Self::between(1, waves),

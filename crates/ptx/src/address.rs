@@ -71,8 +71,11 @@ pub fn launch_address(f: &Function, address: Value) -> Option<(Input, Option<u64
     find(f, address, 4)
 }
 
-/// The offset of the arguments' dword that a value is.
-pub fn argument_offset(f: &Function, value: Value) -> Option<u32> {
+/// The offset of the arguments' dword that a value is, but for a few low bits.
+fn argument_offset(f: &Function, value: Value) -> Option<u32> {
+    if f[value].op == Op::Int(IntOp::And) && f.as_constant(f[value].args[1]).is_some_and(|mask| !(mask as u32) < 16) {
+        return argument_offset(f, f[value].args[0]);
+    }
     let (Op::Extract(dword), Some(&load)) = (f[value].op, f[value].args.first()) else { return None };
     if !matches!(f[load].op, Op::Load(access) if access.space == Space::Constant && access.bytes >= 4) {
         return None;

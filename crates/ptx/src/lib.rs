@@ -33,6 +33,8 @@ pub struct Threads {
     pub function: Function,
     /// Whether each thread decides [`Op::AnyNear`] for itself. If not, a warp never diverges.
     pub is_alone: bool,
+    /// The offsets of the pointer arguments that are taken to be aligned.
+    pub pointers: Vec<u32>,
     /// The pairs of pointer arguments that are taken to point into different allocations.
     pub apart: Vec<[u32; 2]>,
 }
@@ -41,6 +43,7 @@ pub struct Threads {
 pub fn translate(function: Function, launch: &Launch) -> Module {
     let mut threads = to_threads(function, launch);
     matrix::lower(&mut threads.function);
+    loops::sink_results(&mut threads.function);
     emit::module(threads, launch)
 }
 
@@ -54,12 +57,15 @@ pub fn to_threads(mut function: Function, launch: &Launch) -> Threads {
     let (alone, apart) = alone::attempt(&function, launch).unzip();
     let is_alone = alone.is_some();
     let mut function = warp::fold(&alone.unwrap_or(function), launch.shape, is_alone);
+    let pointers = address::align_pointers(&mut function, launch.pointer_alignment);
+    wavelift_opt::simplify(&mut function);
+    loops::straighten(&mut function);
     wavelift_opt::simplify(&mut function);
     // Simplifying may have made a compound operation.
     expand(&mut function, is_native);
     loops::unroll(&mut function);
     loops::bound_counters(&mut function);
-    Threads { function, is_alone, apart: apart.unwrap_or_default() }
+    Threads { function, is_alone, pointers, apart: apart.unwrap_or_default() }
 }
 
 /// The compound operations that PTX has. Its logarithm, sine and cosine are far less exact than AMD's.

@@ -7,6 +7,7 @@ use wavelift_ir::{Append, Args, Block, Build, Cfg, Function, IntOp, Op, Predicat
 const ROUNDS: usize = 4;
 /// A longer loop hides latency by itself.
 const LONGEST_UNROLLED: usize = 64;
+const LONGEST_STRAIGHTENED: usize = 256;
 
 /// The blocks that are a loop by themselves and have one way in, with whether a true condition repeats them.
 fn simple_loops(f: &Function) -> Vec<(Block, Value, bool)> {
@@ -28,25 +29,50 @@ fn excess(f: &Function, value: Value, base: Value) -> Option<i64> {
     }
 }
 
-/// Shows the range of each counter of a loop with a constant number of rounds, so that LDS addresses need no clamp.
-pub fn bound_counters(f: &mut Function) {
-    let mut bounded = FxHashMap::default();
-    let mut made = Vec::new();
-    for (block, condition, repeats_if) in simple_loops(f) {
+/// A phi with a constant start and a constant step.
+type Counter = (Value, i64, i64);
+
+/// A loop's counters, and how often it repeats, if that is a constant.
+fn count(f: &Function, block: Block, condition: Value, repeats_if: bool) -> Option<(Vec<Counter>, i64)> {
         let back = f.edge_index(block, block);
         let counter = |&phi: &Value| {
             let start = f.as_constant(f[phi].args[1 - back]).filter(|_| f[phi].ty == Type::B32)?;
             Some((phi, Type::B32.signed(start), excess(f, f[phi].args[back], phi).filter(|&step| step != 0)?))
         };
         let counters: Vec<_> = f.phis(block).iter().filter_map(counter).collect();
-        let repeats = |&(phi, start, step): &(Value, i64, i64)| {
+        let repeats = |&(phi, start, step): &Counter| {
             let test = Op::Compare(if repeats_if { Predicate::Ne } else { Predicate::Eq });
             let [tested, end] = *f[condition].args.first_chunk().filter(|_| f[condition].op == test)?;
             let distance = Type::B32.signed(f.as_constant(end)?) - excess(f, tested, phi)? - start;
             Some(distance / step).filter(|&repeats| repeats >= 0 && distance % step == 0)
         };
+    let repeats = counters.iter().find_map(repeats)?;
+    Some((counters, repeats))
+}
+
+/// Writes out each round of the short loops that have a constant number of them.
+pub fn straighten(f: &mut Function) {
+    for (block, condition, repeats_if) in simple_loops(f) {
+        let (phis, back) = (f.phis(block).to_vec(), f.edge_index(block, block));
+        let body = f[block].insts[phis.len()..].to_vec();
+        let rounds = count(f, block, condition, repeats_if).map(|(_, repeats)| repeats as usize);
+        let Some(rounds) = rounds.filter(|rounds| (rounds + 1) * body.len() <= LONGEST_STRAIGHTENED) else { continue };
+        let before = f.split_edge(f[block].predecessors[1 - back], block);
+        let carried: Vec<Value> = phis.iter().map(|&phi| f[phi].args[1 - back]).collect();
+        let (_, after) = Rounds { rounds, phis: &phis, back, condition, carried: &carried }.copy(f, before, &body);
+        phis.iter().zip(after).for_each(|(&phi, value)| f[phi].args[1 - back] = value);
+        f.terminate(block, Terminator::Jump(f[block].terminator.successors()[usize::from(repeats_if)]));
+    }
+}
+
+/// Shows the range of each counter of a loop with a constant number of rounds, so that LDS addresses need no clamp.
+pub fn bound_counters(f: &mut Function) {
+    let mut bounded = FxHashMap::default();
+    let mut made = Vec::new();
+    for (block, condition, repeats_if) in simple_loops(f) {
+        let back = f.edge_index(block, block);
         let uses_local = f[block].insts.iter().any(|&value| f[value].op.space() == Some(Space::Local));
-        let Some(repeats) = counters.iter().find_map(repeats).filter(|_| uses_local) else { continue };
+        let Some((counters, repeats)) = count(f, block, condition, repeats_if).filter(|_| uses_local) else { continue };
         for (phi, start, step) in counters {
             let last = start.saturating_add(repeats.saturating_mul(step));
             let Ok(most) = u32::try_from(start.max(last)) else { continue };
@@ -94,7 +120,7 @@ pub fn unroll(f: &mut Function) {
         }
         let (header, unrolled) = (f.split_edge(f[block].predecessors[1 - back], block), f.add_block());
         let carried: Vec<Value> = phis.iter().map(|&phi| f.add_phi(header, f[phi].ty)).collect();
-        let looped = Rounds { phis: &phis, back, condition, carried: &carried };
+        let looped = Rounds { rounds: ROUNDS, phis: &phis, back, condition, carried: &carried };
         let lookahead: Vec<Value> = body.iter().copied().filter(|value| deciding.contains(value)).collect();
         let (conditions, _) = looped.copy(f, header, &lookahead);
         let b = &mut Append { function: f, block: header, pc: 0 };
@@ -111,6 +137,7 @@ pub fn unroll(f: &mut Function) {
 }
 
 struct Rounds<'a> {
+    rounds: usize,
     phis: &'a [Value],
     back: usize,
     condition: Value,
@@ -122,7 +149,7 @@ impl Rounds<'_> {
     /// Repeats some of the loop's instructions in a block. Gives each round's condition, and the phis' last values.
     fn copy(&self, f: &mut Function, block: Block, insts: &[Value]) -> (Vec<Value>, Vec<Value>) {
         let (mut conditions, mut current) = (Vec::new(), self.carried.to_vec());
-        for _ in 0..ROUNDS {
+        for _ in 0..self.rounds {
             let mut copies: FxHashMap<Value, Value> = self.phis.iter().copied().zip(current).collect();
             for &value in insts {
                 let args: Args = f[value].args.iter().map(|arg| *copies.get(arg).unwrap_or(arg)).collect();
@@ -135,5 +162,46 @@ impl Rounds<'_> {
             current = self.phis.iter().map(|&phi| now(f[phi].args[self.back])).collect();
         }
         (conditions, current)
+    }
+}
+
+/// Moves the shuffles and selects that only the code after a loop reads out of that loop.
+pub fn sink_results(f: &mut Function) {
+    for block in Cfg::new(f).order {
+        if let &[a, b] = f[block].terminator.successors() {
+            [a, b].into_iter().for_each(|to| _ = (!f.phis(to).is_empty()).then(|| f.split_edge(block, to)));
+        }
+    }
+    let cfg = Cfg::new(f);
+    let mut depths = vec![0; f.blocks.len()];
+    cfg.loops(f).iter().flat_map(|found| &found.blocks).for_each(|block| depths[block.index()] += 1);
+    // By value: the last block that dominates all the uses seen so far.
+    let mut needed: Vec<Option<Block>> = vec![None; f.values.len()];
+    let need = |needed: &mut [Option<Block>], value: Value, mut at: Block| {
+        while needed[value.index()].is_some_and(|other| !cfg.dominates(at, other)) {
+            at = cfg.dominator(at).unwrap_or(Block::ENTRY);
+        }
+        needed[value.index()] = Some(at);
+    };
+    for &block in &cfg.order {
+        f[block].terminator.condition().into_iter().for_each(|condition| need(&mut needed, condition, block));
+        for &phi in f.phis(block) {
+            let edges = f[phi].args.iter().zip(&f[block].predecessors).filter(|(_, from)| cfg.is_reachable(**from));
+            edges.for_each(|(&arg, &from)| need(&mut needed, arg, from));
+        }
+    }
+    // By block: what stands in it after the phis, last first.
+    let mut bodies = vec![Vec::new(); f.blocks.len()];
+    for &block in cfg.order.iter().rev() {
+        for &value in f[block].insts[f.phis(block).len()..].iter().rev() {
+            let can_move = matches!(f[value].op, Op::Shuffle | Op::Select);
+            let home = needed[value.index()].filter(|to| can_move && depths[to.index()] < depths[block.index()]);
+            bodies[home.unwrap_or(block).index()].push(value);
+            f[value].args.iter().for_each(|&arg| need(&mut needed, arg, home.unwrap_or(block)));
+        }
+    }
+    for &block in &cfg.order {
+        let phis = f.phis(block).len();
+        f[block].insts.splice(phis.., bodies[block.index()].iter().rev().copied());
     }
 }

@@ -28,7 +28,7 @@ use wavelift_ir::{Args, Cfg, Function, Input, IntOp, Op, Scope, Service, Type, V
 use wavelift_opt::Ranges;
 
 use crate::abi::{ENTRY, Header, Interface, LEAST_CAPABILITY, Launch, Mailbox, PADDING};
-use crate::address::{align_pointers, instructions};
+use crate::address::instructions;
 use crate::{Module, Threads, lock_step, ordering};
 use text::{Guard, Kind, Register, Text};
 
@@ -48,8 +48,6 @@ struct Emitter<'a> {
     /// For a negation or a magnitude, the form that folds into arithmetic, but need not keep the bits of a NaN.
     modified: FxHashMap<Value, Register>,
     text: Text,
-    /// The paths that are seldom taken, which go after all others.
-    cold: String,
     /// Whether a load may be sent to the zeros after the LDS, and after the scratch.
     reads_padding: [bool; 2],
     uses_private: bool,
@@ -58,11 +56,10 @@ struct Emitter<'a> {
     interface: Interface,
 }
 
-pub fn module(Threads { mut function, is_alone, apart }: Threads, launch: &Launch) -> Module {
+pub fn module(Threads { function, is_alone, pointers, apart }: Threads, launch: &Launch) -> Module {
     let cfg = Cfg::new(&function);
     let mut hazards = if is_alone { Default::default() } else { lock_step::hazards(&function, &cfg, launch.may_alias) };
     hazards.apart.extend(apart);
-    let pointers = align_pointers(&mut function, launch.pointer_alignment);
     let (f, mut text) = (&function, Text::default());
     let interface = Interface {
         threads: f.group_shape.map_or(0, |shape| shape[0]),
@@ -84,7 +81,6 @@ pub fn module(Threads { mut function, is_alone, apart }: Threads, launch: &Launc
         registers: (0..f.values.len() as u32).map(Value).map(register).collect(),
         modified: FxHashMap::default(),
         text,
-        cold: String::new(),
         reads_padding: [false; 2],
         uses_private: false,
         wide_products: high_products.map(|value| f[value].args.clone()).collect(),
@@ -99,12 +95,12 @@ impl Emitter<'_> {
     fn finish(mut self) -> Module {
         let body = std::mem::take(&mut self.text.lines);
         self.zero_padding();
-        let Self { text, cold, interface, launch, f, uses_private, .. } = self;
+        let Self { text, interface, launch, f, uses_private, .. } = self;
         let (major, minor) = LEAST_CAPABILITY;
         let text = format!(
             ".version 7.8\n.target sm_{major}{minor}\n.address_size 64\n.extern .shared .align 16 .b8 lds[];\n{}\n\
              .visible .entry {ENTRY}(.param .align 16 .b8 launch[{}])\n.reqntid {}\n{}{{\n\
-             {}  .reg .b32 %spins;\n{}  mov.b32 %spins, 0;\n{}{body}{cold}}}\n",
+             {}  .reg .b32 %spins;\n{}  mov.b32 %spins, 0;\n{}{body}}}\n",
             if interface.calls_host { atomic::host_function() } else { String::new() },
             size_of::<Header>() as u32 + interface.argument_bytes,
             interface.threads,
@@ -253,14 +249,12 @@ impl Emitter<'_> {
 
     /// Where `predicate` holds, runs `rare` and not `usual`.
     fn unless(&mut self, predicate: Guard, rare: impl FnOnce(&mut Self), usual: impl FnOnce(&mut Self)) {
-        let (away, back) = (self.text.new_label(), self.text.new_label());
+        let (away, end) = (self.text.new_label(), self.text.new_label());
         put!(self.text, "{predicate}bra {away}");
         usual(self);
-        self.text.place(&back);
-        let hot = std::mem::take(&mut self.text.lines);
+        put!(self.text, "bra {end}");
         self.text.place(&away);
         rare(self);
-        put!(self.text, "bra {back}");
-        self.cold += &std::mem::replace(&mut self.text.lines, hot);
+        self.text.place(&end);
     }
 }

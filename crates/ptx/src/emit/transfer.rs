@@ -2,9 +2,9 @@
 
 use wavelift_ir::{Access, Space, Value};
 
-use super::Emitter;
 use super::locate::Place;
 use super::text::{Guard, Kind, Register, vector};
+use super::{ALL, Emitter};
 
 impl Emitter<'_> {
     pub(super) fn load(&mut self, load: Value, access: Access) {
@@ -37,18 +37,20 @@ impl Emitter<'_> {
         }
         let alignment = if access.bytes == 12 { 4 } else { widest };
         let is_odd = self.has_low_bits(place, alignment);
-        let rare = |emitter: &mut Self| {
-            let place = Place { guard: Guard(None), ..place };
-            let by_dwords =
-                |emitter: &mut Self| emitter.aligned(Place { alignment: 4, ..place }, access, dwords, is_load);
-            let by_bytes = |emitter: &mut Self| emitter.unaligned(place, access, dwords, is_load);
-            match place.alignment {
-                4.. => by_dwords(emitter),
-                _ if alignment <= 4 || is_load => by_bytes(emitter),
-                _ => {
-                    let is_odd = emitter.has_low_bits(place, 4);
-                    emitter.unless(is_odd, by_bytes, by_dwords);
-                }
+        // The warp must not diverge, so all its lanes take the slow path, which serves any address.
+        let vote = |odd| def!(self.text, Predicate, "vote.sync.any.pred", "{odd}, {ALL}");
+        let is_odd = if self.is_alone { is_odd } else { Guard(is_odd.0.map(vote)) };
+        let rare = |emitter: &mut Self| match place.alignment {
+            4.. => emitter.aligned(place, access, dwords, is_load),
+            _ if alignment <= 4 || is_load => emitter.unaligned(place, access, dwords, is_load),
+            _ => {
+                let low = emitter.low_bits(place, 4);
+                let [by_dwords, by_bytes] = ["eq", "ne"].map(|test| {
+                    let holds = def!(emitter.text, Predicate, "setp.{test}.u32", "{low}, 0");
+                    Place { guard: emitter.text.both(place.guard, holds), alignment: 4, ..place }
+                });
+                emitter.aligned(by_dwords, access, dwords, is_load);
+                emitter.unaligned(by_bytes, access, dwords, is_load);
             }
         };
         self.unless(is_odd, rare, |emitter| emitter.aligned(Place { alignment, ..place }, access, dwords, is_load));
@@ -95,31 +97,31 @@ impl Emitter<'_> {
 
     /// Stores byte by byte. A load shifts the aligned dwords that it touches into place.
     fn unaligned(&mut self, place: Place, access: Access, dwords: &[Register], is_load: bool) {
-        let Place { space, address, .. } = place;
+        let Place { space, address, guard, .. } = place;
         let order = if access.coherent && space != ".local" { ".volatile" } else { "" };
         if !is_load {
             for offset in 0..usize::from(access.bytes) {
                 let byte = def!(self.text, B32, "shr.u32", "{}, {}", dwords[offset / 4], offset % 4 * 8);
-                put!(self.text, "st{order}{space}.u8 [{address}+{offset}], {byte}");
+                put!(self.text, "{guard}st{order}{space}.u8 [{address}+{offset}], {byte}");
             }
             return;
         }
         if access.bytes == 2 {
-            let [low, high] = [0, 1].map(|offset| def!(self.text, B32, "ld{order}{space}.u8", "[{address}+{offset}]"));
-            return put!(self.text, "mad.lo.u32 {}, {high}, 256, {low}", dwords[0]);
+            let [low, high] = [0, 1].map(|offset| def!(self.text, B32, "{guard}ld{order}{space}.u8", "[{address}+{offset}]"));
+            return put!(self.text, "{guard}mad.lo.u32 {}, {high}, 256, {low}", dwords[0]);
         }
         let (excess, text) = (self.low_bits(place, 4), &mut self.text);
         let (start, whole) = (text.register(address.kind), text.run(Kind::B32, dwords.len() + 1));
         put!(text, "and.{} {start}, {address}, -4", address.kind);
         let (shift, spills) =
             (def!(text, B32, "shl.b32", "{excess}, 3"), def!(text, Predicate, "setp.ne.u32", "{excess}, 0"));
-        put!(text, "mov.b32 {}, 0", whole.plus(dwords.len()));
         for index in 0..=dwords.len() {
-            let guard = Guard((index == dwords.len()).then_some(spills));
+            let guard = if index == dwords.len() { text.both(guard, spills) } else { guard };
+            put!(text, "mov.b32 {}, 0", whole.plus(index));
             put!(text, "{guard}ld{order}{space}.b32 {}, [{start}+{}]", whole.plus(index), 4 * index);
         }
         for (index, dword) in dwords.iter().enumerate() {
-            put!(text, "shf.r.wrap.b32 {dword}, {}, {}, {shift}", whole.plus(index), whole.plus(index + 1));
+            put!(text, "{guard}shf.r.wrap.b32 {dword}, {}, {}, {shift}", whole.plus(index), whole.plus(index + 1));
         }
     }
 }

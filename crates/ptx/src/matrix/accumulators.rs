@@ -1,7 +1,7 @@
 //! Keeps accumulators in NVIDIA's layout from one product to the next, and round loops.
 
 use rustc_hash::FxHashMap;
-use wavelift_ir::{Append, Block, Cfg, Function, Op, Slot, Type, Value};
+use wavelift_ir::{Append, Block, Function, Op, Slot, Type, Value};
 
 use super::gather::{Gatherer, Places};
 
@@ -115,45 +115,4 @@ impl Accumulators {
 
 fn slot(register: usize, lane: usize) -> Option<Slot> {
     Some(Slot { argument: register as u8, lane: lane as u8, shift: 0 })
-}
-
-/// Moves the shuffles and selects that only the code after a loop reads out of that loop.
-pub fn sink_shuffles(f: &mut Function) {
-    for block in Cfg::new(f).order {
-        if let &[a, b] = f[block].terminator.successors() {
-            [a, b].into_iter().for_each(|to| _ = (!f.phis(to).is_empty()).then(|| f.split_edge(block, to)));
-        }
-    }
-    let cfg = Cfg::new(f);
-    let mut depths = vec![0; f.blocks.len()];
-    cfg.loops(f).iter().flat_map(|found| &found.blocks).for_each(|block| depths[block.index()] += 1);
-    // By value: the last block that dominates all the uses seen so far.
-    let mut needed: Vec<Option<Block>> = vec![None; f.values.len()];
-    let need = |needed: &mut [Option<Block>], value: Value, mut at: Block| {
-        while needed[value.index()].is_some_and(|other| !cfg.dominates(at, other)) {
-            at = cfg.dominator(at).unwrap_or(Block::ENTRY);
-        }
-        needed[value.index()] = Some(at);
-    };
-    for &block in &cfg.order {
-        f[block].terminator.condition().into_iter().for_each(|condition| need(&mut needed, condition, block));
-        for &phi in f.phis(block) {
-            let edges = f[phi].args.iter().zip(&f[block].predecessors).filter(|(_, from)| cfg.is_reachable(**from));
-            edges.for_each(|(&arg, &from)| need(&mut needed, arg, from));
-        }
-    }
-    // By block: what stands in it after the phis, last first.
-    let mut bodies = vec![Vec::new(); f.blocks.len()];
-    for &block in cfg.order.iter().rev() {
-        for &value in f[block].insts[f.phis(block).len()..].iter().rev() {
-            let can_move = matches!(f[value].op, Op::Shuffle | Op::Select);
-            let home = needed[value.index()].filter(|to| can_move && depths[to.index()] < depths[block.index()]);
-            bodies[home.unwrap_or(block).index()].push(value);
-            f[value].args.iter().for_each(|&arg| need(&mut needed, arg, home.unwrap_or(block)));
-        }
-    }
-    for &block in &cfg.order {
-        let phis = f.phis(block).len();
-        f[block].insts.splice(phis.., bodies[block.index()].iter().rev().copied());
-    }
 }

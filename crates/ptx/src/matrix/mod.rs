@@ -71,7 +71,6 @@ pub fn lower(f: &mut Function) {
     accumulators.keep_in_fragments(f, &mut gatherer);
     gatherer.finish(f);
     wavelift_opt::simplify(f);
-    accumulators::sink_shuffles(f);
 }
 
 struct Product<'a> {
