@@ -76,6 +76,12 @@ CASE(events_order_two_streams) {
 CASE(a_busy_stream_does_not_hold_up_another) {
   Buffer<u32> words(noise(count));
   Stream busy, idle;
+  // NVIDIA's driver loads no kernel while another runs, so there this cannot be the first launch.
+  if (const char *engine = std::getenv("WAVELIFT_ON"); engine && std::string(engine) == "nvidia") {
+    Buffer<u32> other(count);
+    enqueue_step(other.data, 1, idle);
+    finish();
+  }
   Gate gate(busy);
   enqueue_step(words.data, 1, idle);
   check(hipStreamSynchronize(idle));
