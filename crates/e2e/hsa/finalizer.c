@@ -293,6 +293,10 @@ CASE(control_directives_must_agree) {
   REFUSED(finalize(program), DIRECTIVE_MISMATCH);
   controls.max_flat_workgroup_size = 64, controls.required_dim = 1;
   REFUSED(finalize(program), DIRECTIVE_MISMATCH);
+  controls = (hsa_ext_control_directives_t){.required_dim = 4};
+  REFUSED(finalize(program_of(NULL)), DIRECTIVE_MISMATCH);
+  controls = (hsa_ext_control_directives_t){.max_flat_workgroup_size = 64, .required_workgroup_size = {16, 8, 1}};
+  REFUSED(finalize(program), DIRECTIVE_MISMATCH);
   controls = (hsa_ext_control_directives_t){0};
   REFUSED(finalize(program_of(KERNEL("function &f()() { requireddim 2; ret; };", 0, requireddim 1; { call &f()(); }))), DIRECTIVE_MISMATCH);
 }

@@ -21,6 +21,23 @@ const NAMES: [&str; 9] = [
 pub struct Controls(pub [Option<Vec<u64>>; NAMES.len()]);
 
 impl Controls {
+    /// Checks that some dispatch could keep all of these.
+    pub(crate) fn check_possible(&self) -> Result {
+        let [_, _, _, most_in_grid, most_in_group, dimensions, grid, group, _] = &self.0;
+        let limit = |values: &Option<Vec<u64>>, default| values.iter().flatten().next().copied().unwrap_or(default);
+        let dimensions = limit(dimensions, 3);
+        let fits = |sizes: &Option<Vec<u64>>, most| {
+            let sizes = sizes.iter().flatten();
+            let product = sizes.clone().try_fold(1u64, |product, &size| product.checked_mul(size));
+            product.is_some_and(|product| (1..=limit(most, u64::MAX)).contains(&product))
+                && sizes.skip(dimensions as usize).all(|&size| size == 1)
+        };
+        if (1..=3).contains(&dimensions) && fits(grid, most_in_grid) && fits(group, most_in_group) {
+            return Ok(());
+        }
+        Err(Error::DirectiveMismatch("no dispatch has the dimensions and sizes of the control directives".into()))
+    }
+
     /// Checks these against the directives of `routines`, which are a kernel and all that it calls.
     pub(crate) fn check(&self, routines: &[&Routine], wave_size: u32) -> Result {
         let kernel = &routines[0].name;

@@ -133,6 +133,7 @@ impl Program {
         if self.dialect.machine_model != Dialect::LARGE {
             return fail("the small machine model is not supported");
         }
+        controls.check_possible()?;
         let features = [("sramecc", isa.sramecc), ("xnack", isa.xnack)].map(|(name, setting)| match setting {
             FeatureSetting::On => format!("+{name},"),
             FeatureSetting::Off => format!("-{name},"),
