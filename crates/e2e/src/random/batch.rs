@@ -12,8 +12,8 @@ const CDNA: &[&str] = &["gfx900", "gfx906", "gfx908", "gfx90a", "gfx942", "gfx95
 const RDNA: &[&str] = &["gfx1010", "gfx1030", "gfx1100", "gfx1151", "gfx1200", "gfx1201"];
 /// For both sides: float operations happen as written.
 const COMMON_FLAGS: &[&str] = &["-std=gnu17", "-w", "-ffp-contract=off", "-fno-math-errno", "-fno-strict-aliasing"];
-/// Seconds for each kernel, which only a hang reaches.
-const TIME_LIMIT: u64 = 30;
+/// Seconds for a batch, which only a hang reaches, even on a busy machine.
+const TIME_LIMIT: u64 = 600;
 
 /// How kernels are compiled for the GPU.
 #[derive(Clone, Debug)]
@@ -42,6 +42,12 @@ impl Setup {
     }
 }
 
+impl fmt::Display for Setup {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}-wave{}-O{}", self.gpu, self.wave, self.level)
+    }
+}
+
 /// Kernels that are compiled together.
 #[derive(Clone, Debug)]
 pub struct Batch {
@@ -54,7 +60,8 @@ pub struct Batch {
 /// A kernel whose result was not the host's, or that did not finish. It displays with its reproducer.
 #[derive(Debug)]
 pub struct Mismatch {
-    seed: u64,
+    /// The kernel's seed.
+    pub seed: u64,
     setup: Setup,
     tier: Tier,
     problem: String,
@@ -87,8 +94,8 @@ impl Batch {
 
     /// A name that tells batches apart.
     pub fn name(&self) -> String {
-        let Self { seeds, setup: Setup { gpu, wave, level } } = self;
-        format!("{}+{}-{gpu}-wave{wave}-O{level}", seeds.start, seeds.end - seeds.start)
+        let Self { seeds, setup } = self;
+        format!("{}+{}-{setup}", seeds.start, seeds.end - seeds.start)
     }
 
     /// Compiles into a folder under `parent`, unless that is done already. The error is clang's, which does crash.
@@ -144,7 +151,7 @@ impl Build<'_> {
         let mut note = |seed, problem| mismatches.push(Mismatch { seed, setup: setup.clone(), tier, problem });
         let mut seed = seeds.start;
         while seed < seeds.end {
-            let mut command = tier.command(&setup.gpu, 2 * TIME_LIMIT + (seeds.end - seed) * TIME_LIMIT / 4);
+            let mut command = tier.command(&setup.gpu, TIME_LIMIT);
             command.args(["runner", "kernels.hsaco"].map(|name| self.dir.join(name)));
             let outcome = Outcome::of(command.arg((seed - seeds.start).to_string()));
             for line in outcome.stdout.lines() {
