@@ -34,18 +34,18 @@ type Counter = (Value, i64, i64);
 
 /// A loop's counters, and how often it repeats, if that is a constant.
 fn count(f: &Function, block: Block, condition: Value, repeats_if: bool) -> Option<(Vec<Counter>, i64)> {
-        let back = f.edge_index(block, block);
-        let counter = |&phi: &Value| {
-            let start = f.as_constant(f[phi].args[1 - back]).filter(|_| f[phi].ty == Type::B32)?;
-            Some((phi, Type::B32.signed(start), excess(f, f[phi].args[back], phi).filter(|&step| step != 0)?))
-        };
-        let counters: Vec<_> = f.phis(block).iter().filter_map(counter).collect();
-        let repeats = |&(phi, start, step): &Counter| {
-            let test = Op::Compare(if repeats_if { Predicate::Ne } else { Predicate::Eq });
-            let [tested, end] = *f[condition].args.first_chunk().filter(|_| f[condition].op == test)?;
-            let distance = Type::B32.signed(f.as_constant(end)?) - excess(f, tested, phi)? - start;
-            Some(distance / step).filter(|&repeats| repeats >= 0 && distance % step == 0)
-        };
+    let back = f.edge_index(block, block);
+    let counter = |&phi: &Value| {
+        let start = f.as_constant(f[phi].args[1 - back]).filter(|_| f[phi].ty == Type::B32)?;
+        Some((phi, Type::B32.signed(start), excess(f, f[phi].args[back], phi).filter(|&step| step != 0)?))
+    };
+    let counters: Vec<_> = f.phis(block).iter().filter_map(counter).collect();
+    let repeats = |&(phi, start, step): &Counter| {
+        let test = Op::Compare(if repeats_if { Predicate::Ne } else { Predicate::Eq });
+        let [tested, end] = *f[condition].args.first_chunk().filter(|_| f[condition].op == test)?;
+        let distance = Type::B32.signed(f.as_constant(end)?) - excess(f, tested, phi)? - start;
+        Some(distance / step).filter(|&repeats| repeats >= 0 && distance % step == 0)
+    };
     let repeats = counters.iter().find_map(repeats)?;
     Some((counters, repeats))
 }

@@ -37,10 +37,7 @@ impl Emitter<'_> {
         }
         let alignment = if access.bytes == 12 { 4 } else { widest };
         let is_odd = self.has_low_bits(place, alignment);
-        // The warp must not diverge, so all its lanes take the slow path, which serves any address.
-        let vote = |odd| def!(self.text, Predicate, "vote.sync.any.pred", "{odd}, {ALL}");
-        let is_odd = if self.is_alone { is_odd } else { Guard(is_odd.0.map(vote)) };
-        let rare = |emitter: &mut Self| match place.alignment {
+        let rare = |emitter: &mut Self, place: Place| match place.alignment {
             4.. => emitter.aligned(place, access, dwords, is_load),
             _ if alignment <= 4 || is_load => emitter.unaligned(place, access, dwords, is_load),
             _ => {
@@ -53,7 +50,20 @@ impl Emitter<'_> {
                 emitter.unaligned(by_bytes, access, dwords, is_load);
             }
         };
-        self.unless(is_odd, rare, |emitter| emitter.aligned(Place { alignment, ..place }, access, dwords, is_load));
+        // Only the slow path is branched round, and by a whole warp where there is one. Given an if and an else, ptxas
+        // turns the access's own predicate into a branch, after which it fails to bring the warp together.
+        let (skip, is_odd) = (self.text.new_label(), is_odd.0.expect("it has a test"));
+        let is_needed =
+            if self.is_alone { is_odd } else { def!(self.text, Predicate, "vote.sync.any.pred", "{is_odd}, {ALL}") };
+        for dword in dwords.iter().filter(|_| is_load) {
+            put!(self.text, "mov.b32 {dword}, 0");
+        }
+        put!(self.text, "@!{is_needed} bra {skip}");
+        rare(self, Place { guard: Guard(Some(is_odd)), ..place });
+        self.text.place(&skip);
+        let is_even = def!(self.text, Predicate, "not.pred", "{is_odd}");
+        let guard = self.text.both(place.guard, is_even);
+        self.aligned(Place { alignment, guard, ..place }, access, dwords, is_load);
     }
 
     fn has_low_bits(&mut self, place: Place, alignment: u32) -> Guard {
@@ -107,7 +117,8 @@ impl Emitter<'_> {
             return;
         }
         if access.bytes == 2 {
-            let [low, high] = [0, 1].map(|offset| def!(self.text, B32, "{guard}ld{order}{space}.u8", "[{address}+{offset}]"));
+            let [low, high] =
+                [0, 1].map(|offset| def!(self.text, B32, "{guard}ld{order}{space}.u8", "[{address}+{offset}]"));
             return put!(self.text, "{guard}mad.lo.u32 {}, {high}, 256, {low}", dwords[0]);
         }
         let (excess, text) = (self.low_bits(place, 4), &mut self.text);
