@@ -13,6 +13,9 @@ ROCM ?= 7.2
 SANDBOX ?= $(abspath $(TARGET)/rocm-$(ROCM))
 IN_SANDBOX = WAVELIFT_TEST_PRODUCT=$(abspath $(WAVELIFT)) WAVELIFT_TEST_WRAPPER="$(CURDIR)/scripts/rocm-sandbox run $(SANDBOX)"
 CONFORMANCE = cargo run --quiet -p wavelift-e2e --bin conformance -- $(ARGS)
+HIPCC_FLAGS_7.2 := -lhiprtc
+# HIP 5.7's hipHostUnregister never unlocks the memory, so touching it is no fault.
+SKIP_5.7 := --skip unregistered_memory_faults
 COMMA := ,
 PYTHON_FILES := $(shell git ls-files '*.py' 2>/dev/null)
 
@@ -67,7 +70,7 @@ random-kernels: build
 test-hip: build
 	scripts/rocm-sandbox install $(SANDBOX) $(ROCM)
 	$(IN_SANDBOX) WAVELIFT_TEST_GPUS=$(or $(WAVELIFT_TEST_GPUS),gfx90a$(COMMA)gfx1100) \
-		WAVELIFT_TEST_HIPCC_FLAGS=-lhiprtc cargo test -p wavelift-e2e --test hip -- $(ARGS)
+		WAVELIFT_TEST_HIPCC_FLAGS=$(HIPCC_FLAGS_$(ROCM)) cargo test -p wavelift-e2e --test hip -- $(SKIP_$(ROCM)) $(ARGS)
 
 test-ptx: $(TARGET)/ptxas/nvidia/cuda_nvcc/bin/ptxas
 	@$(APT_INSTALL) $(HIP_PACKAGES) $(KERNEL_PACKAGES)
