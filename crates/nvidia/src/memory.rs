@@ -96,10 +96,10 @@ impl DeviceMemory {
         let (owner, length) = (&self.devices[device], size + HUGE_PAGE);
         let (driver, mut memory) = (owner.enter()?, 0);
         let reaches = |peer: &&Arc<Device>| {
-            let mut answer = i32::from(peer.ordinal == owner.ordinal);
-            // SAFETY: it only writes the answer.
-            answer != 0
-                || unsafe { driver.can_access_peer(&mut answer, peer.ordinal, owner.ordinal) }.is_ok() && answer != 0
+            let mut answer = 0;
+            // SAFETY: it only writes the answer, which stays 0 if the call fails.
+            _ = unsafe { driver.can_access_peer(&mut answer, peer.ordinal, owner.ordinal) };
+            answer != 0 || peer.ordinal == owner.ordinal
         };
         let permit = |peer: &Arc<Device>| Permission { location: Location::device(peer.ordinal), flags: READ_WRITE };
         let permissions: Vec<_> = self.devices.iter().filter(reaches).map(permit).collect();

@@ -40,8 +40,8 @@ pub fn fold(old: &Function, shape: [u32; 3], is_alone: bool) -> Function {
     let mut folder = Folder { old, new, uniformity, shape, count: count as usize, private_size, is_alone, values };
     for leaf in (0..old.values.len() as u32).map(Value).filter(|&value| old.is_leaf(value)) {
         let first = folder.leaf(leaf, 0);
-        let is_shared =
-            folder.uniformity.is_uniform(leaf) || old[leaf].op == Op::Input(Input::LocalId(0)) && WARP % shape[0] == 0;
+        let is_shared = folder.uniformity.is_uniform(leaf)
+            || old[leaf].op == Op::Input(Input::LocalId(0)) && WARP.is_multiple_of(shape[0]);
         folder.values[leaf.index()] =
             folder.each(|folder, half| if half == 0 || is_shared { first } else { folder.leaf(leaf, 1) });
     }

@@ -6,6 +6,9 @@ use wavelift_ir::{Append, Args, Block, Build, Function, IntOp, Op, Slot, Value};
 /// For each thread, the element that it wants. `None` stands for zero.
 pub type Places = [Option<Slot>; 32];
 
+/// For each thread, a register and the thread to read it from.
+type Wanted = [Option<(Value, u8)>; 32];
+
 pub fn each_thread<T>(of: impl FnMut(usize) -> T) -> [T; 32] {
     std::array::from_fn(of)
 }
@@ -17,7 +20,7 @@ pub struct Gatherer {
     tables: FxHashMap<[u8; 32], Value>,
     prologue: Vec<Value>,
     /// What each block has gathered already.
-    known: FxHashMap<(Block, [Option<(Value, u8)>; 32]), Value>,
+    known: FxHashMap<(Block, Wanted), Value>,
 }
 
 impl Gatherer {
