@@ -8,8 +8,8 @@ use rustc_hash::FxHashMap;
 use wavelift_backend::{AccessKind, Fault, FaultKind};
 use wavelift_check::{Checker, Plan};
 use wavelift_interp::{Cause, Failure, Program, Touch};
-use wavelift_ir::expand::expand;
 use wavelift_ir::Function;
+use wavelift_ir::expand::expand;
 
 use crate::native::Native;
 use crate::process::{contained, lock};
