@@ -89,6 +89,6 @@ fn dumping_writes_each_form_and_bypasses_the_cache() {
     let mut kinds: Vec<_> =
         fs::read_dir(&dump).unwrap().map(|file| file.unwrap().path().extension().unwrap().to_owned()).collect();
     kinds.sort();
-    assert_eq!(kinds, ["ir", "ll", "o"]);
+    assert_eq!(kinds, ["ir", "ll", "o", "plan"]);
     assert_eq!(fs::read_dir(&cache).unwrap().count(), 0);
 }

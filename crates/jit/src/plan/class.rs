@@ -260,7 +260,7 @@ fn input_fact(input: Input, geometry: Geometry) -> Fact {
     let width = geometry.width;
     let counting = |step: u32, wrap: u32| {
         let offsets = (0..width).map(|lane| (lane / step % wrap).into());
-        let low = if wrap <= width / step { 64 } else { (width / step | wrap).trailing_zeros() };
+        let low = if wrap <= width / step { 64 } else { ((width / step) | wrap).trailing_zeros() };
         (Class::from_offsets(Type::B32, offsets), LowBits::new(low, 0))
     };
     match input {
@@ -269,7 +269,10 @@ fn input_fact(input: Input, geometry: Geometry) -> Fact {
             (_, 1) => (Class::Group, LowBits::new(64, 0)),
             (step, _) if step % geometry.wave_size == 0 => (Class::Wave, LowBits::UNKNOWN),
             (step, _) if step % width == 0 => (Class::Slice, LowBits::UNKNOWN),
-            (step, wrap) if width % step == 0 && (wrap % (width / step) == 0 || (width / step) % wrap == 0) => {
+            (step, wrap)
+                if width.is_multiple_of(step)
+                    && (wrap.is_multiple_of(width / step) || (width / step).is_multiple_of(wrap)) =>
+            {
                 counting(step, wrap)
             }
             _ => (Class::Vector, LowBits::UNKNOWN),
