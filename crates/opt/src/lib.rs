@@ -5,6 +5,7 @@
 
 mod arrays;
 mod bits;
+mod broadcasts;
 mod flatten;
 mod floats;
 mod flow;
@@ -25,6 +26,7 @@ mod spaces;
 mod tails;
 mod yields;
 
+pub use broadcasts::finish_broadcasts;
 pub use pipeline::{Options, Pass};
 pub use ranges::{Range, Ranges};
 use wavelift_ir::Function;
