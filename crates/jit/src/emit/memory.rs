@@ -91,6 +91,9 @@ impl Emitter<'_> {
         if self.plan.classes[access].is_flat() {
             return self.load_once(&transfer);
         }
+        if heap == Heap::Global && matches!(inst.op, Op::Load(_)) && self.plan.is_in_loop(access) {
+            self.prefetch_for_later_waves(&transfer);
+        }
         let data = &inst.args[2..];
         let dwords = (bytes as usize).div_ceil(4);
         // A lane's private dwords are not next to each other.

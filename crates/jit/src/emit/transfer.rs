@@ -82,6 +82,18 @@ impl Emitter<'_> {
         dwords.map(load).collect()
     }
 
+    /// In a loop over the grid, a wave takes a little from each of many places, which the host's prefetcher cannot
+    /// follow. What lies just beyond is what the next waves will want.
+    pub(super) fn prefetch_for_later_waves(&mut self, transfer: &Transfer) {
+        let Lanes::Fixed(offsets) = &transfer.place.lanes else { return };
+        let (low, high) = bounds(offsets);
+        let span = high - low + transfer.bytes;
+        for line in (0..span).step_by(CACHE_LINE as usize).filter(|_| span == transfer.bytes * i64::from(self.width)) {
+            let ahead = self.out.offset(&transfer.place.base, low + line + span.max(4 * CACHE_LINE));
+            self.out.line(format_args!("call void @llvm.prefetch({ahead}, i32 0, i32 3, i32 1)"));
+        }
+    }
+
     /// Loads a vector for each dword.
     pub(super) fn load(&mut self, transfer: &Transfer) -> Vec<Reg> {
         match &transfer.place.lanes {

@@ -68,6 +68,7 @@ pub struct Plan {
     defining_blocks: Vec<Option<Block>>,
     read: Vec<bool>,
     remnants: Vec<bool>,
+    in_loop: Vec<bool>,
     can_end: Vec<bool>,
     memory_needed: Vec<bool>,
     size: usize,
@@ -127,7 +128,10 @@ impl Plan {
     ) -> Self {
         let ops = |block: Block| function[block].insts.iter().map(|&value| function[value].op);
         let defining_blocks = function.defining_blocks();
+        let mut in_loop = vec![false; function.blocks.len()];
+        cfg.loops(&function).iter().flat_map(|found| &found.blocks).for_each(|block| in_loop[block.index()] = true);
         let mut plan = Self {
+            in_loop,
             remnants: Vec::new(),
             can_end: leads_to(&function, &cfg, |block| function[block].terminator == Terminator::Exit),
             memory_needed: leads_to(&function, &cfg, |block| ops(block).any(needs_earlier_stores)),
@@ -144,6 +148,11 @@ impl Plan {
         };
         plan.homes = plan.assign_homes();
         plan
+    }
+
+    /// Whether an instruction is in any loop.
+    pub fn is_in_loop(&self, value: Value) -> bool {
+        self.in_loop[self.block_of(value).index()]
     }
 
     /// Whether an access hardly ever has a lane to serve.
