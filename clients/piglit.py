@@ -1,10 +1,12 @@
-"""Runs the OpenCL tests of Debian's piglit, and counts their results. Exits with 1 if one fails that is not excluded."""
+"""Runs Debian's piglit under `wavelift run --gpu`. Exits with 1 if an OpenCL test fails that is not excluded."""
 
 import argparse
 import ast
 import collections
+import fnmatch
 import gzip
 import json
+import os
 import random
 import re
 import subprocess
@@ -14,6 +16,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 PIGLIT = Path("/usr/lib/x86_64-linux-gnu/piglit")
+EXCLUSIONS = Path(__file__).parents[1] / "crates/e2e/src/conformance/exclusions.txt"
 TIME_LIMIT = 300
 
 
@@ -28,16 +31,16 @@ def commands() -> dict[str, list[str]]:
     return found
 
 
-def exclusions() -> list[str]:
-    lines = Path(__file__).with_name("piglit-exclusions.txt").read_text().splitlines()
-    return [line for line in lines if line and not line.startswith("#")]
+def is_excluded(name: str) -> bool:
+    patterns = (line.partition("  ")[0] for line in EXCLUSIONS.read_text().splitlines())
+    return any(fnmatch.fnmatchcase(f"piglit {os.environ['WAVELIFT_GPU']} {name}", pattern) for pattern in patterns)
 
 
 def run(command: list[str]) -> tuple[str, str]:
     """The result and the output."""
     try:
         ended = subprocess.run(
-            command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, timeout=TIME_LIMIT, check=False
+            command, cwd=PIGLIT, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, timeout=TIME_LIMIT, check=False
         )
     except subprocess.TimeoutExpired:
         return "timeout", ""
@@ -56,10 +59,10 @@ def main() -> int:
     random.Random(1).shuffle(tests)
     tests = [test for test in tests if re.search(options.match, test[0])]
     shard, shards = map(int, options.shard.split("/"))
-    excluded, counts = exclusions(), collections.Counter[str]()
+    counts = collections.Counter[str]()
     for name, command in tests[shard - 1 :: shards][: options.count]:
         start = time.monotonic()
-        result, output = ("excluded", "") if name in excluded else run(command)
+        result, output = ("excluded", "") if is_excluded(name) else run(command)
         counts[result] += 1
         print(f"{result:8} {time.monotonic() - start:5.1f} s  {name}", flush=True)
         if result not in ("pass", "skip", "excluded"):

@@ -21,6 +21,8 @@ pub struct Suite {
     pub filter: &'static str,
     /// Arguments for every program.
     arguments: &'static [&'static str],
+    /// Variables for every program.
+    environment: &'static [(&'static str, &'static str)],
     /// Where the programs read their cases from, if that takes long.
     table: Option<Table>,
     /// The targets that the package has no code for.
@@ -38,7 +40,9 @@ const WAVE64_AND_WAVE32: &[&str] = &["gfx90a", "gfx1100"];
 #[rustfmt::skip]
 pub const SUITES: &[Suite] = &[
     Suite { whole_on: WAVE64_AND_WAVE32, ..Suite::new("rocrand", "librocrand1-tests", "test_*", 300) },
-    Suite { whole_on: WAVE64_AND_WAVE32, ..Suite::new("rocprim", "librocprim-tests", "test_*", 1000) },
+    // Each case would run three times, with other random data.
+    Suite { whole_on: WAVE64_AND_WAVE32, environment: &[("ROCPRIM_TEST_RUNS", "1")],
+            ..Suite::new("rocprim", "librocprim-tests", "test_*", 1000) },
     Suite { filter: "*quick*-*known_bug*", table: Some(Table::ROCBLAS),
             ..Suite::new("rocblas", "librocblas5-tests", "rocblas-test", 5000) },
     Suite { filter: "-*bitwise_repro*", arguments: &["--seed=1", "--R=4", "--V=4"],
@@ -70,7 +74,18 @@ impl Case {
 
 impl Suite {
     const fn new(name: &'static str, package: &'static str, programs: &'static str, sample: usize) -> Self {
-        Self { name, package, programs, filter: "*", arguments: &[], table: None, lacks: &[], whole_on: &[], sample }
+        Self {
+            name,
+            package,
+            programs,
+            filter: "*",
+            arguments: &[],
+            environment: &[],
+            table: None,
+            lacks: &[],
+            whole_on: &[],
+            sample,
+        }
     }
 
     /// Whether the package has code for `gpu`.
@@ -100,7 +115,7 @@ impl Suite {
 
     /// Completes the command of one of its programs. `folder` has been prepared.
     pub fn configure(&self, command: &mut Command, folder: &Path) {
-        command.args(self.arguments).env("LD_LIBRARY_PATH", self.folder());
+        command.args(self.arguments).envs(self.environment.iter().copied()).env("LD_LIBRARY_PATH", self.folder());
         self.table.iter().for_each(|table| table.select(command, folder));
     }
 
