@@ -25,6 +25,8 @@ struct Generator<'a> {
     /// The index of the lane and of its wave. If they come from the work-item's, the waves may be joined.
     lane: Value,
     wave: Value,
+    /// Each lane's dword at the start of the wave's LDS.
+    ring: Value,
 }
 
 impl Generator<'_> {
@@ -46,10 +48,64 @@ impl Generator<'_> {
         let (x, y) = (self.b.input(Input::LocalId(0)), self.b.input(Input::LocalId(1)));
         let start =
             if self.rng.u8(..4) == 0 { self.slot() } else { self.pick(&[self.lane, self.lane, x, y, self.wave]) };
+        if self.rng.u8(..3) == 0 {
+            let (bent, op) = (self.bent(start), self.pick(&[IntOp::And, IntOp::UMin]));
+            return self.b.int_imm(op, bent, (INDEX_LIMIT - 1).into());
+        }
         let (op, amount) =
             (self.pick(&[IntOp::Add, IntOp::Xor, IntOp::LShr, IntOp::And, IntOp::Or]), self.pick(&[0, 1, 3, 16, 31]));
         let index = if self.rng.bool() { start } else { self.b.int_imm(op, start, amount) };
         self.b.int_imm(IntOp::And, index, (INDEX_LIMIT - 1).into())
+    }
+
+    /// A number that differs between waves, and is often near a place where lanes wrap.
+    fn scalar(&mut self) -> Value {
+        let step = self.pick(&[1, 7, 32, 64]);
+        let step = self.b.int_imm(IntOp::Mul, self.wave, step);
+        let start: i32 = self.pick(&[0, 0, 5, 6, 31, 32, 63, 64, 127, -1, -9, -32, -64, i32::MAX - 20, i32::MIN]);
+        self.b.int_imm(IntOp::Add, step, (start as u32).into())
+    }
+
+    /// Sends a number through clamps, wrap-arounds and masks, which leave some slices regular.
+    fn bent(&mut self, start: Value) -> Value {
+        use {IntOp::*, Predicate::*};
+        let (shift, direction) = (self.scalar(), self.pick(&[Add, Add, Add, Sub]));
+        let (index, bound) = (self.b.int(direction, shift, start), self.scalar());
+        let other = self.pick(&[bound, bound, start]);
+        let bent = match self.rng.u8(..8) {
+            0..3 => {
+                let (predicate, moved) = (self.pick(&[ULt, ULe, SLt, SLe, Eq, Ne]), self.b.int(Sub, index, bound));
+                let sides = [(); 2].map(|()| self.pick(&[index, moved, bound]));
+                let [a, b] = self.pick(&[[index, other], [other, index]]);
+                let holds = self.b.compare(predicate, a, b);
+                self.b.select(holds, sides[0], sides[1])
+            }
+            3 => {
+                let wide = if self.rng.bool() { self.b.sign_extend(index) } else { self.b.zero_extend(index) };
+                let (low, high) = (self.b.low(wide), self.b.high(wide));
+                self.b.add(low, high)
+            }
+            4 => {
+                let (op, inverse) = (self.pick(&[And, LShr, AShr]), self.b.not(bound));
+                let upper = self.b.int(op, index, if op == And { inverse } else { bound });
+                self.b.add(upper, start)
+            }
+            _ => {
+                let op = self.pick(&[SMin, SMax, UMin, UMax, And, Or, Xor]);
+                self.b.int(op, index, other)
+            }
+        };
+        if self.rng.u8(..4) == 0 { self.bent(bent) } else { bent }
+    }
+
+    /// A place in a ring that all accesses share, a constant away from where a lane would be without the wrap.
+    fn ring_address(&mut self, bytes: u8) -> Value {
+        let (wraps, [zero, back]) =
+            (self.condition(), [0, self.pick(&[-64, -256, -512])].map(|k: i32| self.b.b32(k as u32)));
+        let wrap = self.b.select(wraps, back, zero);
+        let place = self.b.add(wrap, self.ring);
+        let offset = 512 + u64::from(bytes) * self.pick(&[0, 0, 16, 64, 128]);
+        self.b.int_imm(IntOp::Add, place, offset)
     }
 
     fn condition(&mut self) -> Value {
@@ -66,6 +122,9 @@ impl Generator<'_> {
     }
 
     fn address(&mut self, space: Space, bytes: u8) -> Value {
+        if space == Space::Local && bytes == 4 && self.rng.bool() {
+            return self.ring_address(bytes);
+        }
         let (index, stride) = (self.index(), u64::from(bytes) * self.pick(&[1, 1, 1, 2, 3]));
         let (offset, wave) = (self.b.int_imm(IntOp::Mul, index, stride), self.wave);
         let offset = self.b.int_imm(IntOp::Add, offset, u64::from(bytes) * self.rng.u64(..20));
@@ -302,7 +361,9 @@ fn generate(seed: u64, wave_size: u32, shape: [u32; 3]) -> Function {
         (b.function.local_size, b.function.private_size) = (4 * REGION, REGION);
     }
     let slots = vec![lane, wave, b.int_imm(IntOp::Mul, lane, 0x9e37_79b9), b.function.constant(Type::B32, seed)];
-    let mut generator = Generator { b, rng: Rng::with_seed(seed), slots, exec, memory, lane, wave };
+    let (region, dword) = (b.int_imm(IntOp::Mul, wave, REGION.into()), b.int_imm(IntOp::Shl, lane, 2));
+    let ring = b.add(region, dword);
+    let mut generator = Generator { b, rng: Rng::with_seed(seed), slots, exec, memory, lane, wave, ring };
     generator.clear();
     generator.statements(0);
     let Generator { mut b, slots, .. } = generator;

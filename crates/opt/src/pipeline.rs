@@ -37,7 +37,7 @@ const ARRAYS: Pass = Pass { name: "arrays", run: arrays::run };
 const YIELDS: Pass = Pass { name: "yields", run: yields::run };
 
 /// Those of the CPU's compiler, which it switches off by the same list.
-const PLANNER_PASSES: [&str; 4] = ["combine", "addresses", "reorder", "join"];
+const PLANNER_PASSES: [&str; 5] = ["combine", "addresses", "reorder", "join", "guess"];
 
 impl Pass {
     /// Each pass, once.

@@ -15,7 +15,9 @@ impl Emitter<'_> {
             insts.filter(|&value| plan.is_computed(value) && function[value].op != Op::Phi).collect();
         let mut seen = FxHashSet::default();
         while let Some(reader) = readers.pop() {
-            let is_spread = plan.classes[reader] == Class::Vector && function[reader].op.is_elementwise();
+            let is_spread = plan.classes[reader] == Class::Vector
+                && function[reader].op.is_elementwise()
+                && !plan.guesses.spared.contains(&reader);
             for value in plan.operands(reader).into_iter().filter(|&value| function.as_constant(value).is_none()) {
                 let is_recomputed = plan.homes[value] == Home::Recomputed;
                 let is_outside = function.is_leaf(value) || plan.cfg.dominates(plan.block_of(value), preheader);

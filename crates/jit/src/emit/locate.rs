@@ -9,6 +9,7 @@ use super::text::{Elem, I1, I32, I64, Reg};
 use crate::abi::{Site, Window};
 use crate::plan::address::{Address, LOCAL_SLACK, Term, Widen, access_bytes};
 use crate::plan::bounds;
+use crate::plan::class::Classes;
 
 /// Where each lane is, counted from a place's base.
 #[derive(Clone)]
@@ -28,13 +29,19 @@ pub struct Place {
 
 impl Emitter<'_> {
     /// The place of an access, and the condition under which it may be used, if there is one.
-    pub(super) fn locate(&mut self, access: Value, address: &Address, site: usize) -> (Place, Option<Reg>) {
+    pub(super) fn locate(
+        &mut self,
+        access: Value,
+        address: &Address,
+        classes: &Classes,
+        site: usize,
+    ) -> (Place, Option<Reg>) {
         let bytes = access_bytes(&self.plan.function, access);
         match self.plan.function[access].op.space() {
-            Some(Space::Local) => self.locate_local(access, address, bytes),
+            Some(Space::Local) => self.locate_local(access, address, classes, bytes),
             Some(Space::Private) => self.locate_private(access, address.terms[0].value, bytes),
             _ => {
-                let (place, mut valid) = self.locate_global(access, address, bytes, site);
+                let (place, mut valid) = self.locate_global(access, address, classes, bytes, site);
                 if matches!(self.plan.function[access].op, Op::Atomic(..)) {
                     let aligned = self.is_aligned(access, &place, bytes);
                     valid = self.out.binary("and", &valid, &aligned);
@@ -65,10 +72,16 @@ impl Emitter<'_> {
         self.none_of(&astray, access)
     }
 
-    fn locate_local(&mut self, access: Value, address: &Address, bytes: i64) -> (Place, Option<Reg>) {
+    fn locate_local(
+        &mut self,
+        access: Value,
+        address: &Address,
+        classes: &Classes,
+        bytes: i64,
+    ) -> (Place, Option<Reg>) {
         let (position, constant) = (address.terms[0].value, address.constant);
         let is_tested = !matches!(self.plan.function[access].op, Op::Load(_)) && !self.plan.is_in_bounds(access);
-        let offsets = address.offsets(&self.plan.classes, self.width);
+        let offsets = address.offsets(classes, self.width);
         let Some(offsets) = offsets.filter(|offsets| offsets.iter().all(|offset| offset.abs() < LOCAL_SLACK)) else {
             let index = self.vector(position);
             let valid = is_tested.then(|| {
@@ -142,26 +155,34 @@ impl Emitter<'_> {
         [start, if bytes > usual { self.room(bytes - usual + 1, &room) } else { room }]
     }
 
-    pub(super) fn locate_global(&mut self, access: Value, address: &Address, bytes: i64, site: usize) -> (Place, Reg) {
-        if let Some(offsets) = address.offsets(&self.plan.classes, self.width) {
-            let ((mut base, varying), mut valid) = (self.split_address(address), I1.of(1));
+    pub(super) fn locate_global(
+        &mut self,
+        access: Value,
+        address: &Address,
+        classes: &Classes,
+        bytes: i64,
+        site: usize,
+    ) -> (Place, Reg) {
+        // A gather reads at least a dword.
+        let is_load = matches!(self.plan.function[access].op, Op::Load(_));
+        let gathered = if is_load { bytes.max(4) } else { bytes };
+        if let Some(offsets) = address.offsets(classes, self.width) {
+            let ((mut base, varying), mut valid) = (self.split_address(address, classes), I1.of(1));
             for term in varying {
                 let first = self.own(term.value);
-                let exact = self.stays_in_range(&first, term);
+                let exact = self.stays_in_range(&first, term, classes);
                 (base, valid) = (self.add_term(&base, &first, term), self.out.binary("and", &exact, &valid));
             }
             let (low, high) = bounds(&offsets);
             let span = high - low + bytes;
-            let ([start, room], lowest) = (self.window(site, span, span), self.out.binary_imm("add", &base, low));
+            let usual = if self.plan.guesses.accesses.contains(&access) { gathered } else { span };
+            let ([start, room], lowest) = (self.window(site, usual, span), self.out.binary_imm("add", &base, low));
             let position = self.out.binary("sub", &lowest, &start);
             let fits = self.out.compare("ult", &position, &room);
             let place = Place { base: self.out.cast("inttoptr", &base, Elem::Ptr), lanes: Lanes::Fixed(offsets) };
             return (place, self.out.binary("and", &fits, &valid));
         }
-        // A gather reads at least a dword.
-        let is_load = matches!(self.plan.function[access].op, Op::Load(_));
-        let bytes = if is_load { bytes.max(4) } else { bytes };
-        let ([start, room], (base, index, term)) = (self.window(site, bytes, bytes), self.index_of(address));
+        let ([start, room], (base, index, term)) = (self.window(site, gathered, gathered), self.index_of(address));
         let from = self.out.binary("sub", &start, &base);
         let valid = if term.widen == Widen::Already {
             let (from, room) = (self.out.splat(&from, self.width), self.out.splat(&room, self.width));
@@ -177,7 +198,7 @@ impl Emitter<'_> {
 
     /// An address whose lanes differ, as a scalar and a vector, with the term that says how the vector counts.
     pub(super) fn index_of(&mut self, address: &Address) -> (Reg, Reg, Term) {
-        let (base, varying) = self.split_address(address);
+        let (base, varying) = self.split_address(address, &self.plan.classes);
         if let Some(term) = address.sole_index(&self.plan.classes) {
             return (base, self.vector(term.value), term);
         }
@@ -189,9 +210,8 @@ impl Emitter<'_> {
     }
 
     /// The sum of the terms that are the same across the slice, and the other terms.
-    pub(super) fn split_address(&mut self, address: &Address) -> (Reg, Vec<Term>) {
-        let (flat, varying): (Vec<Term>, _) =
-            address.terms.iter().partition(|term| self.plan.classes[term.value].is_flat());
+    pub(super) fn split_address(&mut self, address: &Address, classes: &Classes) -> (Reg, Vec<Term>) {
+        let (flat, varying): (Vec<Term>, _) = address.terms.iter().partition(|term| classes[term.value].is_flat());
         let sum = flat.into_iter().fold(I64.of(0), |sum, term| {
             let own = self.own(term.value);
             self.add_term(&sum, &own, term)
@@ -207,10 +227,9 @@ impl Emitter<'_> {
     }
 
     /// Whether the lanes of a shaped term keep their offsets when widened, which they do unless they wrap.
-    fn stays_in_range(&mut self, first: &Reg, term: Term) -> Reg {
-        let offsets: Vec<_> = (0..self.width as usize).map(|lane| self.plan.classes[term.value].offset(lane)).collect();
-        let (low, high) = bounds(&offsets);
-        if term.widen == Widen::Already || self.plan.classes.never_wraps(term.value) {
+    fn stays_in_range(&mut self, first: &Reg, term: Term, classes: &Classes) -> Reg {
+        let (low, high) = bounds(&classes[term.value].offsets(self.width));
+        if term.widen == Widen::Already || classes.never_wraps(term.value) {
             return I1.of(1);
         }
         let lowest = self.out.binary_imm("add", first, low);

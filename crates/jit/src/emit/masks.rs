@@ -112,8 +112,7 @@ impl Emitter<'_> {
                 Some(self.integer(op, &a, &b))
             }
             Op::Compare(predicate) if has_flat_side && inst.args.iter().all(|&arg| classes.never_wraps(arg)) => {
-                let offsets =
-                    |arg: Value| (0..width as usize).map(|lane| classes[arg].offset(lane)).collect::<Vec<_>>();
+                let offsets = |arg: Value| classes[arg].offsets(width);
                 let (left, right) = (bounds(&offsets(inst.args[0])), bounds(&offsets(inst.args[1])));
                 let (a, b) = (self.own(inst.args[0]), self.own(inst.args[1]));
                 if matches!(predicate, Predicate::Eq | Predicate::Ne) {

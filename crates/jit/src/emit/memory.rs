@@ -59,7 +59,12 @@ impl Emitter<'_> {
         let may_be_nearby = self.may_be_nearby(access, &address);
         let is_covered = may_be_nearby && access_bytes(&plan.function, access) <= 4;
         let may_be_contiguous = !is_covered && follows_lanes(&plan.function, &plan.classes, access);
-        let tested = |this: &mut Self, slow: &dyn Fn(&mut Self) -> Vec<Reg>| match this.locate(access, &address, site) {
+        let tested = |this: &mut Self, slow: &dyn Fn(&mut Self) -> Vec<Reg>| match this.locate(
+            access,
+            &address,
+            &plan.classes,
+            site,
+        ) {
             (place, None) => this.native_access(access, place, may_be_contiguous),
             (place, Some(valid)) => {
                 this.choose(&valid, Odds::AlmostSure, |this| this.native_access(access, place, may_be_contiguous), slow)
@@ -72,7 +77,16 @@ impl Emitter<'_> {
             true => tested(this, &|this| this.unless_idle(access, Odds::Unknown, slow)),
             false => this.unless_idle(access, Odds::Unknown, |this| tested(this, &slow)),
         };
-        if may_be_nearby { self.load_if_nearby(access, &address, site, general) } else { general(self) }
+        let irregular = |this: &mut Self| match may_be_nearby {
+            true => this.load_if_nearby(access, &address, site, general),
+            false => general(this),
+        };
+        let guessing = |this: &mut Self| this.access_if_regular(access, &address, site, irregular);
+        match op {
+            _ if !plan.guesses.accesses.contains(&access) => irregular(self),
+            Op::Load(_) => guessing(self),
+            _ => self.unless_idle(access, Odds::Unknown, guessing),
+        }
     }
 
     /// Skips `body` if no lane of the slice takes part in an access. The odds are those of that.
@@ -92,7 +106,7 @@ impl Emitter<'_> {
         self.choose(&idle, odds, |_| nothing, body)
     }
 
-    fn native_access(&mut self, access: Value, place: Place, may_be_contiguous: bool) -> Vec<Reg> {
+    pub(super) fn native_access(&mut self, access: Value, place: Place, may_be_contiguous: bool) -> Vec<Reg> {
         let inst = &self.plan.function[access];
         let heap = match inst.op.space() {
             Some(Space::Local) => Heap::Local,
@@ -148,7 +162,7 @@ impl Emitter<'_> {
         let plan = self.plan;
         let (args, results) = (&plan.function[access].args, self.result_elems(access));
         let address_elem = Elem::Int(plan.function[args[1]].ty.bits());
-        let ((base, varying), mut first) = (self.split_address(address), self.first_item());
+        let ((base, varying), mut first) = (self.split_address(address, &plan.classes), self.first_item());
         if plan.classes[access].is_flat() {
             let mut mask = self.own(args[0]);
             if mask.ty.lanes > 0 {

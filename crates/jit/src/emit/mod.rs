@@ -4,6 +4,7 @@ mod arithmetic;
 mod atomics;
 mod callout;
 mod control;
+mod guesses;
 mod invariants;
 mod load;
 mod locate;

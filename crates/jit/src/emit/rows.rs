@@ -64,7 +64,7 @@ impl Emitter<'_> {
             let cannot_wrap = self.none_of(&may_wrap, access);
             self.out.require(&cannot_wrap, refused, Odds::AlmostSure);
         }
-        let (place, valid) = self.locate_global(access, address, READ_AHEAD, site);
+        let (place, valid) = self.locate_global(access, address, &self.plan.classes, READ_AHEAD, site);
         self.out.require(&valid, refused, Odds::AlmostSure);
         let mut quads = Transfer { bytes: 16, mask, unrolled: true, ..Transfer::plain(place, Heap::Global) };
         for half in 0..READ_AHEAD / 16 {

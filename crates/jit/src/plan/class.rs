@@ -63,6 +63,11 @@ impl Class {
     pub fn offset(&self, lane: usize) -> i64 {
         if let Self::Shaped(offsets) = self { offsets[lane] } else { 0 }
     }
+
+    /// Those of a slice's lanes.
+    pub fn offsets(&self, width: u32) -> Vec<i64> {
+        (0..width as usize).map(|lane| self.offset(lane)).collect()
+    }
 }
 
 /// The lowest `count` bits of the first lane's element.
@@ -92,6 +97,7 @@ impl LowBits {
 type Fact = (Class, LowBits);
 
 /// The class of every value.
+#[derive(Clone, Default)]
 pub struct Classes(Vec<Option<Fact>>);
 
 impl std::ops::Index<Value> for Classes {
@@ -151,6 +157,16 @@ impl Classes {
     pub fn copy(&mut self, old: Value, new: Value) {
         self.0.resize(self.0.len().max(new.index() + 1), None);
         self.0[new.index()] = self.0[old.index()].clone();
+    }
+
+    /// The class that an instruction has by its arguments alone.
+    pub fn of(&self, function: &Function, inst: &Inst, width: u32) -> Class {
+        self.transfer(function, inst, width as usize).0
+    }
+
+    /// Gives a value another class. What is known of its first lane still holds.
+    pub fn assume(&mut self, value: Value, class: Class) {
+        self.0[value.index()] = Some((class, self.fact(value).1));
     }
 
     /// Whether the lanes of a slice are in the order of their offsets, as signed and as unsigned numbers.

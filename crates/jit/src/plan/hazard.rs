@@ -2,9 +2,9 @@
 
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
-use wavelift_ir::{AtomicOp, Block, Cfg, Function, Op, Predicate, Space, Value};
+use wavelift_ir::{AtomicOp, Block, Cfg, Function, IntOp, Op, Predicate, Space, Type, Value};
 
-use super::address::{Address, access_bytes};
+use super::address::{Address, LOCAL_SLACK, Term, Widen, access_bytes};
 use super::class::{Class, Classes, is_once_per_wave};
 use super::{Geometry, factors};
 
@@ -21,6 +21,8 @@ pub struct Footprint {
     address: Address,
     /// For each slice, the bytes that it touches, counted from the sum of the terms in lane 0.
     extents: Option<SmallVec<[(i64, i64); 8]>>,
+    /// Each lane is further on by one of these.
+    shifts: [i64; 2],
 }
 
 /// By value index, the accesses that only serve lanes which straddle the end of a buffer: single dwords beside a wider
@@ -56,7 +58,8 @@ impl Hazards {
                 Some(Space::Constant) => Space::Global,
                 Some(space) => space,
             };
-            let (address, bytes) = (Address::of(function, classes, value), access_bytes(function, value));
+            let (mut address, bytes) = (Address::of(function, classes, value), access_bytes(function, value));
+            let shifts = take_wrap(function, &mut address).unwrap_or_default();
             let extent = |slice: &[i64]| {
                 let (low, high) = super::bounds(slice);
                 (low.wrapping_add(address.constant), (high + bytes).wrapping_add(address.constant))
@@ -79,6 +82,7 @@ impl Hazards {
                     .find(|&mask| names_one_lane(function, classes, mask)),
                 address,
                 extents,
+                shifts,
             });
         }
         Self(footprints)
@@ -88,6 +92,20 @@ impl Hazards {
     pub fn get(&self, value: Value) -> Option<&Footprint> {
         self.0.get(value.index())?.as_ref()
     }
+}
+
+/// Takes the wrap-around of a ring buffer out of an LDS address, and gives the two constants that it may add.
+fn take_wrap(function: &Function, address: &mut Address) -> Option<[i64; 2]> {
+    let [Term { value, widen: Widen::Signed, scale: 1 }] = &mut address.terms[..] else { return None };
+    let sum = Some(&function[*value]).filter(|sum| sum.op == Op::Int(IntOp::Add))?;
+    let side = (0..2).find(|&side| function[sum.args[side]].op == Op::Select)?;
+    let choice = |index: usize| {
+        let bits = function.as_constant(function[sum.args[side]].args[index])?;
+        Some(Type::B32.signed(bits)).filter(|shift| shift.abs() < LOCAL_SLACK)
+    };
+    let shifts = [choice(1)?, choice(2)?];
+    *value = sum.args[1 - side];
+    Some(shifts)
 }
 
 fn names_one_lane(function: &Function, classes: &Classes, mask: Value) -> bool {
@@ -119,9 +137,13 @@ impl Footprint {
         }
         let terms = &self.address.terms;
         match (&self.extents, &later.extents) {
-            (Some(own), Some(other)) if *terms == later.address.terms && terms.iter().all(|t| is_fixed(t.value)) => (0
-                ..own.len())
-                .any(|late| other[..late].iter().any(|early| early.0 < own[late].1 && own[late].0 < early.1)),
+            (Some(own), Some(other)) if *terms == later.address.terms && terms.iter().all(|t| is_fixed(t.value)) => {
+                let meets = |late: usize, shift: i64| {
+                    other[..late].iter().any(|early| early.0 + shift < own[late].1 && own[late].0 < early.1 + shift)
+                };
+                let mut shifts = later.shifts.into_iter().flat_map(|theirs| self.shifts.map(|ours| theirs - ours));
+                shifts.any(|shift| (0..own.len()).any(|late| meets(late, shift)))
+            }
             _ => true,
         }
     }

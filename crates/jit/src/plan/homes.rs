@@ -140,7 +140,7 @@ impl Plan {
                     halves.iter().for_each(|half| homes[half.index()] = Home::Recomputed);
                 }
             }
-            if inst.op.is_compound() {
+            if inst.op.is_compound() || self.guesses.spared.contains(&value) {
                 // It is the rare side of a shortcut.
                 homes[value.index()] = Home::Recomputed;
             } else if *class == Class::Group {

@@ -5,6 +5,7 @@ pub mod address;
 mod bounds_tests;
 pub mod class;
 mod combine;
+pub mod guesses;
 mod hazard;
 pub mod homes;
 mod join;
@@ -24,6 +25,7 @@ use crate::abi::Simd;
 use accesses::Facts;
 use address::Address;
 use class::Classes;
+use guesses::Guesses;
 use hazard::Hazards;
 use homes::{Home, Homes};
 use pressure::Pressure;
@@ -74,6 +76,7 @@ pub struct Plan {
     pub simd: Simd,
     pub strips: Strips,
     pub classes: Classes,
+    pub guesses: Guesses,
     pub homes: Homes,
     defining_blocks: Vec<Option<Block>>,
     read: Vec<bool>,
@@ -169,6 +172,7 @@ impl Plan {
             can_end: leads_to(&function, &cfg, |block| function[block].terminator == Terminator::Exit),
             read: read_values(&function),
             defining_blocks: function.defining_blocks(),
+            guesses: Guesses::default(),
             homes: Homes::default(),
             accesses: Facts::default(),
             loops,
@@ -182,6 +186,9 @@ impl Plan {
             classes,
         };
         plan.accesses = Facts::new(&plan, remnants);
+        if is_on("guess") {
+            plan.guesses = Guesses::new(&plan);
+        }
         plan.homes = plan.assign_homes();
         plan
     }
@@ -200,7 +207,13 @@ impl Plan {
 
     /// The values that an instruction's code reads.
     pub fn operands(&self, value: Value) -> SmallVec<[Value; 6]> {
-        operands(&self.function, &self.classes, value)
+        let mut operands = operands(&self.function, &self.classes, value);
+        if self.guesses.accesses.contains(&value) {
+            for term in Address::of(&self.function, &self.classes, value).terms {
+                self.guesses.add_sources(&self.function, term.value, &mut operands);
+            }
+        }
+        operands
     }
 
     /// Whether an instruction runs only on the way to a trap, as the message of a failed assertion does.

@@ -15,6 +15,7 @@ impl Display for Plan {
                 let args: Vec<_> = self.function[value].args.iter().map(|&arg| self.function.operand(arg)).collect();
                 let class = match &self.classes[value] {
                     Class::Shaped(offsets) => format!("Shaped({}, {}, ..)", offsets[1], offsets[2]),
+                    class if self.guesses.accesses.contains(&value) => format!("{class:?}, guessed"),
                     class => format!("{class:?}"),
                 };
                 writeln!(
