@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use wavelift_isa::{Target, TargetId};
 
 use crate::{Dispatch, Fault, Host};
@@ -120,9 +121,9 @@ pub struct LoadedCode {
     /// The target to decode it for.
     pub target: Target,
     /// The ELF file.
-    pub elf: Arc<[u8]>,
+    pub elf: Bytes,
     /// A host copy of the relocated image as it was when the executable was frozen.
-    pub image: Vec<u8>,
+    pub image: Bytes,
     /// Where kernels see `image[0]`.
     pub load_address: u64,
     /// The offsets of the functions whose addresses it holds as data, and so can hand to other code objects.

@@ -37,36 +37,30 @@ impl<'a> CodeObject<'a> {
         asked.filter(|&align| align.is_power_of_two() && align <= self.image_size()).fold(4096, u64::max)
     }
 
-    /// The memory image as it must look at address `base`. See [`write_image`](Self::write_image).
+    /// The memory image as it must look at address `base`. See [`relocate`](Self::relocate).
     pub fn image(&self, base: u64, resolve: impl FnMut(&'a str) -> Option<u64>) -> Result<Vec<u8>> {
         if self.image_size() > Self::MAX_VEC_IMAGE_SIZE {
             return Err(Error::limit(0, "the size of the memory image", Self::MAX_VEC_IMAGE_SIZE));
         }
         let mut image = vec![0; self.image_size() as usize];
-        self.write_image(&mut image, base, resolve)?;
+        for segment in self.segments() {
+            image[segment.offset as usize..][..segment.data.len()].copy_from_slice(segment.data);
+        }
+        self.relocate(&mut image, base, resolve)?;
         Ok(image)
     }
 
-    /// Copies the segments into `image` and relocates them for address `base`.
+    /// Relocates `image`, which holds the segments, for address `base`. It touches nothing else.
     ///
-    /// `image` must be all zero: zero-initialised variables are not touched, so their pages stay uncommitted.
     /// `resolve` gives the address of an external symbol, and is asked once for each.
     ///
     /// # Panics
     /// If `image` is shorter than [`image_size`](Self::image_size).
-    pub fn write_image(
-        &self,
-        image: &mut [u8],
-        base: u64,
-        mut resolve: impl FnMut(&'a str) -> Option<u64>,
-    ) -> Result<()> {
+    pub fn relocate(&self, image: &mut [u8], base: u64, mut resolve: impl FnMut(&'a str) -> Option<u64>) -> Result<()> {
         if !self.is_linked() {
             return Err(Error::unsupported(16, "loading an object that is not linked (use ld.lld -shared)"));
         }
         let image = &mut image[..self.image_size() as usize];
-        for segment in self.segments() {
-            image[segment.offset as usize..][..segment.data.len()].copy_from_slice(segment.data);
-        }
         if let Some(section) = self.sections_of_type(elf::SHT_REL)?.into_iter().find(is_loaded) {
             return Err(Error::unsupported(section.sh_offset(LE), "a relocation table without addends"));
         }

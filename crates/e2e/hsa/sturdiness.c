@@ -180,6 +180,35 @@ CASE(a_thousand_lives_leak_nothing) {
   AWAIT(entries_in("/proc/self/task") == 1);
 }
 
+CASE(a_large_code_object_is_not_copied_for_each_load) {
+  start();
+  const long descriptors = entries_in("/proc/self/fd"), resident = memory_bytes(1);
+  const int file = open_code("LARGE");
+  const size_t size = lseek(file, 0, SEEK_END);
+  void *bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, file, 0);
+  const hsa_code_object_reader_t reader = GET(hsa_code_object_reader_t, hsa_code_object_reader_create_from_memory, bytes, size);
+  munmap(bytes, size), close(file);
+  const hsa_executable_t executables[] = {new_executable(), new_executable(), load(gpu, "LARGE")};
+  for (int index = 0; index < 2; index++) {
+    OK(hsa_executable_load_agent_code_object(executables[index], gpu, reader, NULL, NULL));
+    OK(hsa_executable_freeze(executables[index], NULL));
+  }
+  OK(hsa_code_object_reader_destroy(reader));
+  CHECK(memory_bytes(1) - resident < size);
+
+  // Each load has variables and relocations of its own.
+  uint64_t *result = shared(8);
+  hsa_queue_t *queue = new_queue(gpu, 64);
+  for (int turn = 0; turn < 6; turn++) {
+    const hsa_kernel_dispatch_packet_t packet = packet_for(executables[turn % 3], gpu, "advance.kd", result, 10);
+    run(queue, &packet);
+    EQUAL(*result, 7 + 10 * (1 + turn / 3));
+  }
+  for (int index = 0; index < 3; index++) OK(hsa_executable_destroy(executables[index]));
+  OK(hsa_shut_down());
+  CHECK(entries_in("/proc/self/fd") <= descriptors);
+}
+
 CASE(exit_with_work_in_flight_is_clean) {
   start();
   leave_work_in_flight();

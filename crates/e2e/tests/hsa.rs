@@ -8,7 +8,7 @@ use wavelift_e2e::product::{Tier, wavelift};
 use wavelift_e2e::tools::{Outcome, compile_once, scratch_dir, source};
 
 /// The code objects that the programs load, each with the variable that names it.
-fn code_objects() -> [(&'static str, PathBuf); 5] {
+fn code_objects() -> [(&'static str, PathBuf); 6] {
     let compile = |compiler, file, gpu, option| {
         let mut command = Command::new(compiler);
         command.args(["-x", "cl", "-cl-std=CL2.0", "-target", "amdgcn-amd-amdhsa", "-nogpulib", "-O2", gpu, option]);
@@ -19,6 +19,7 @@ fn code_objects() -> [(&'static str, PathBuf); 5] {
         ("KERNELS_V2", compile("clang-15", "hsa/kernels.cl", "-mcpu=gfx900:xnack-", "-mcode-object-version=2")),
         ("KERNELS_V3", compile("clang-15", "hsa/kernels.cl", "-mcpu=gfx900:xnack-", "-mcode-object-version=3")),
         ("USER", compile("clang-22", "hsa/linked.cl", "-mcpu=gfx90a", "-Wl,--unresolved-symbols=ignore-all")),
+        ("LARGE", compile("clang-22", "hsa/large.cl", "-mcpu=gfx90a", "-mcode-object-version=5")),
         ("DEFINITION", compile("clang-22", "hsa/linked.cl", "-mcpu=gfx90a", "-DDEFINITION")),
     ]
 }

@@ -1,5 +1,6 @@
 //! Loading code objects into executables.
 
+mod contents;
 mod executable;
 mod object;
 mod source;
@@ -7,6 +8,7 @@ mod source;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+pub use contents::Contents;
 pub use executable::{Executable, ExecutableOptions, Symbol};
 pub use object::LoadedObject;
 use parking_lot::RwLock;

@@ -4,14 +4,16 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
+use bytes::Bytes;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
-use wavelift_backend::{Fault, KernelSource, LoadedCode, PAGE, PreparedKernel};
+use wavelift_backend::{Block, Fault, KernelSource, LoadedCode, PAGE, PreparedKernel};
 use wavelift_codeobject::{CodeObject, KernelDescriptor};
 use wavelift_isa::Target;
 
 use super::source::refusal;
 use crate::handles::fresh_handle;
+use crate::memory::os::Reservation;
 use crate::{Agent, CodeSource, Loader, Memory, Result, Status};
 
 /// How many code objects have been linked whose functions other code objects may call.
@@ -76,7 +78,7 @@ impl LoadedObject {
             (kernel.descriptor_offset, loaded)
         });
         let segments = object.segments().iter().map(|segment| {
-            let position = segment.data.as_ptr().addr().saturating_sub(source.bytes.as_ptr().addr()) as u64;
+            let position = source.bytes.position_of(segment.data);
             (position, base + segment.offset..base + segment.offset + segment.size)
         });
         Ok(Self {
@@ -101,17 +103,32 @@ impl LoadedObject {
 
     /// Relocates the image and puts it in place. `object` is the parsed source.
     pub(super) fn link(&self, object: &CodeObject, resolve: impl Fn(&str) -> Option<u64>) -> Result<()> {
-        let load_address = self.image.start;
-        let image = object.image(load_address, resolve).map_err(refusal)?;
-        // The rest is zero already, and stays uncommitted.
-        for segment in object.segments().iter().filter(|segment| !segment.data.is_empty()) {
-            let bytes = &image[segment.offset as usize..][..segment.data.len()];
-            // SAFETY: the allocation is as large as the image.
+        let (load_address, size, contents) = (self.image.start, object.image_size(), &self.source.bytes);
+        // What lies between the segments is zero already, and stays uncommitted.
+        let segments = || object.segments().iter().filter(|segment| !segment.data.is_empty());
+        let build_at = |address: u64| {
+            // SAFETY: both callers give pages of their own, as many as the image has, that nothing else uses yet.
             unsafe {
-                self.memory.backend.copy(load_address + segment.offset, bytes.as_ptr() as u64, bytes.len() as u64)
-            }?;
+                let image = std::slice::from_raw_parts_mut(address as *mut u8, size as usize);
+                for segment in segments() {
+                    contents.put(segment.data, &mut image[segment.offset as usize..][..segment.data.len()])?;
+                }
+                object.relocate(image, load_address, &resolve).map_err(refusal)
+            }
+        };
+        let copy = Reservation::new(size.max(1), 0, PAGE)?;
+        build_at(copy.address())?;
+        if contents.is_shared() && self.memory.open_code(self.allocation) {
+            build_at(load_address)?;
+        } else {
+            for segment in segments() {
+                let (to, from) = (load_address + segment.offset, copy.address() + segment.offset);
+                // SAFETY: the allocation is as large as the image.
+                unsafe { self.memory.backend.copy(to, from, segment.data.len() as u64) }?;
+            }
         }
-        let (elf, functions_in_data) = (self.source.bytes.clone(), object.functions_in_data().map_err(refusal)?);
+        let image = Bytes::from_owner(copy);
+        let (elf, functions_in_data) = (Bytes::clone(contents), object.functions_in_data().map_err(refusal)?);
         let code = LoadedCode { target: self.target, elf, image, load_address, functions_in_data };
         if !self.code.get_or_init(|| Arc::new(code)).functions_in_data.is_empty() {
             ARRIVALS.fetch_add(1, Ordering::Release);

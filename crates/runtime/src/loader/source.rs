@@ -4,19 +4,19 @@ use std::fmt::Write;
 use std::fs::File;
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use wavelift_codeobject::{CodeObject, ErrorKind, KernelDescriptor};
 use wavelift_isa::TargetId;
 
+use super::Contents;
 use crate::{Error, Result, Status};
 
 /// A copy of a code object's file.
 pub struct CodeSource {
     /// The ELF file.
-    pub bytes: Arc<[u8]>,
+    pub bytes: Contents,
     /// Where it came from.
     pub storage: Storage,
     /// The same as a URI, in the form that AMD's debugger and profilers read.
@@ -82,7 +82,7 @@ impl CodeSource {
     /// Copies a code object from memory.
     pub fn from_memory(bytes: &[u8]) -> Self {
         let uri = format!("memory://{}#offset={:p}&size={}", std::process::id(), bytes.as_ptr(), bytes.len());
-        Self { bytes: bytes.into(), storage: Storage::Memory, uri }
+        Self { bytes: Contents::of(bytes), storage: Storage::Memory, uri }
     }
 
     /// Reads `size` bytes of `file` from `offset` on, or all the rest if `size` is 0.
@@ -91,10 +91,7 @@ impl CodeSource {
         let rest = length.saturating_sub(offset);
         let size = if size == 0 { rest } else { size };
         Status::InvalidCodeObject.unless((1..=rest).contains(&size))?;
-        let mut bytes = Vec::new();
-        bytes.try_reserve_exact(size as usize).map_err(|_| Status::OutOfResources)?;
-        bytes.resize(size as usize, 0);
-        file.read_exact_at(&mut bytes, offset).map_err(|_| Status::InvalidFile)?;
+        let bytes = Contents::read(file, offset, size)?;
 
         let path = std::fs::read_link(format!("/proc/self/fd/{}", file.as_raw_fd())).unwrap_or_default();
         let mut uri = "file://".to_owned();
@@ -103,7 +100,7 @@ impl CodeSource {
             let _ = if plain { uri.write_char(byte.into()) } else { write!(uri, "%{byte:02X}") };
         }
         let _ = write!(uri, "#offset={offset}&size={size}");
-        Ok(Self { bytes: bytes.into(), storage: Storage::File(file.as_raw_fd()), uri })
+        Ok(Self { bytes, storage: Storage::File(file.as_raw_fd()), uri })
     }
 
     pub(super) fn parse(&self) -> Result<CodeObject<'_>> {

@@ -4,7 +4,6 @@
 //! process and descriptor, so another process of the same user opens it through `/proc`.
 
 use std::fs::File;
-use std::ops::Range;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::{FileExt, MetadataExt};
 
@@ -57,22 +56,6 @@ impl IpcHandle {
     }
 }
 
-/// Makes shared pages private again before their block is used for something else.
-struct Unshare(Range<u64>);
-
-impl Block for Unshare {
-    fn address(&self) -> u64 {
-        self.0.start
-    }
-}
-
-impl Drop for Unshare {
-    fn drop(&mut self) {
-        // SAFETY: the block that owns the pages is released after this.
-        unsafe { os::blank(&self.0) };
-    }
-}
-
 impl Record {
     fn move_to_file(&mut self) -> Result<File> {
         const CHUNK: usize = 16 * PAGE as usize;
@@ -87,9 +70,9 @@ impl Record {
         {
             file.write_all_at(chunk, (index * CHUNK) as u64).map_err(|_| Status::OutOfResources)?;
         }
-        self.exposure.backing.blocks.insert(0, Box::new(Unshare(pages.clone())));
+        self.exposure.backing.blocks.insert(0, Box::new(os::Unshare(pages.clone())));
         // SAFETY: the pages are this allocation's.
-        unsafe { os::overlay(&pages, &file, 0) }?;
+        unsafe { os::overlay(&pages, &file, 0, libc::MAP_SHARED) }?;
         Ok(file)
     }
 }

@@ -98,6 +98,15 @@ impl Memory {
         self.allocate_as(Origin::Code, &pool, size, devices)
     }
 
+    /// Whether the image at `address` is plain host memory. If so, other pages may from now on be mapped over it.
+    pub(crate) fn open_code(&self, address: u64) -> bool {
+        let mut records = self.records.lock();
+        let Some(record) = records.owned.get_mut(&address).filter(|_| self.topology.is_unified()) else { return false };
+        let pages = record.exposure.allocation().pages();
+        record.exposure.backing.blocks.insert(0, Box::new(os::Unshare(pages)));
+        true
+    }
+
     pub(crate) fn free_code(&self, address: u64) {
         let _record = self.records.lock().take(address, Origin::Code);
     }

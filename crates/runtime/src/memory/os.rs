@@ -40,6 +40,10 @@ pub(super) fn mapped_ranges() -> Option<rangemap::RangeSet<u64>> {
 
 /// Creates zeroed memory that can be mapped more than once, and by other processes.
 pub(crate) fn shareable_memory(size: u64) -> Result<File> {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: it fills the structure. To exceed the limit would raise a signal.
+    Status::OutOfResources
+        .unless(unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) } == 0 && size <= limit.rlim_cur)?;
     // SAFETY: the name is a C string.
     let descriptor = unsafe { libc::memfd_create(c"wavelift".as_ptr(), libc::MFD_CLOEXEC) };
     Status::OutOfResources.unless(descriptor >= 0)?;
@@ -49,13 +53,13 @@ pub(crate) fn shareable_memory(size: u64) -> Result<File> {
     Ok(file)
 }
 
-/// Puts `file` from `offset` on in place of `pages`.
+/// Puts `file` from `offset` on in place of `pages`. `sharing` is `MAP_SHARED` or `MAP_PRIVATE`.
 ///
 /// # Safety
 /// The pages belong to the caller.
-pub(super) unsafe fn overlay(pages: &Range<u64>, file: &File, offset: u64) -> Result<()> {
+pub(crate) unsafe fn overlay(pages: &Range<u64>, file: &File, offset: u64, sharing: i32) -> Result<()> {
     let (start, length) = (pages.start as *mut c_void, (pages.end - pages.start) as usize);
-    let flags = libc::MAP_SHARED | libc::MAP_FIXED;
+    let flags = sharing | libc::MAP_FIXED;
     // SAFETY: the caller owns what this replaces.
     let result = unsafe { libc::mmap(start, length, READ_WRITE, flags, file.as_raw_fd(), offset as i64) };
     Status::OutOfResources.unless(result != libc::MAP_FAILED)
@@ -75,21 +79,38 @@ pub(super) unsafe fn blank(pages: &Range<u64>) {
     }
 }
 
+/// Makes shared pages private again before their block is used for something else.
+pub(super) struct Unshare(pub Range<u64>);
+
+impl Block for Unshare {
+    fn address(&self) -> u64 {
+        self.0.start
+    }
+}
+
+impl Drop for Unshare {
+    fn drop(&mut self) {
+        // SAFETY: the block that owns the pages is released after this.
+        unsafe { blank(&self.0) };
+    }
+}
+
 /// Address space of our own, unmapped when dropped.
 pub(crate) struct Reservation {
     whole: Range<u64>,
     start: u64,
+    size: usize,
 }
 
 impl Reservation {
     /// Reserves `size` bytes at `hint` if that is free, and otherwise anywhere. `alignment` is a power of two.
-    pub(super) fn new(size: u64, hint: u64, alignment: u64) -> Result<Self> {
+    pub(crate) fn new(size: u64, hint: u64, alignment: u64) -> Result<Self> {
         Status::OutOfResources.unless(size < ADDRESS_LIMIT && alignment < ADDRESS_LIMIT)?;
         let reserve = |hint: u64, length: u64| {
             // SAFETY: without MAP_FIXED, a new mapping disturbs nothing.
             let base = unsafe { libc::mmap(hint as *mut c_void, length as usize, READ_WRITE, ANONYMOUS, -1, 0) };
             let whole = (base != libc::MAP_FAILED).then(|| base as u64..base as u64 + length)?;
-            Some(Self { start: whole.start.next_multiple_of(alignment), whole })
+            Some(Self { start: whole.start.next_multiple_of(alignment), whole, size: size as usize })
         };
         let hinted = (hint != 0 && hint.is_multiple_of(alignment)).then(|| reserve(hint, size)).flatten();
         let anywhere = || reserve(0, size + alignment.saturating_sub(PAGE));
@@ -100,8 +121,15 @@ impl Reservation {
     pub(crate) fn of_file(file: &File, size: u64) -> Result<Self> {
         let reservation = Self::new(size, 0, PAGE)?;
         // SAFETY: the pages were just reserved.
-        unsafe { overlay(&reservation.whole, file, 0) }?;
+        unsafe { overlay(&reservation.whole, file, 0, libc::MAP_SHARED) }?;
         Ok(reservation)
+    }
+}
+
+impl AsRef<[u8]> for Reservation {
+    fn as_ref(&self) -> &[u8] {
+        // SAFETY: the range is mapped. Whoever hands out its address does not also borrow it.
+        unsafe { std::slice::from_raw_parts(self.start as *const u8, self.size) }
     }
 }
 

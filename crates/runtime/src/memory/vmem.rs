@@ -191,7 +191,7 @@ impl Memory {
                 && !records.overlaps(&pages),
         )?;
         // SAFETY: the pages are reserved and hold no other mapping.
-        unsafe { os::overlay(&pages, &physical.file, offset) }?;
+        unsafe { os::overlay(&pages, &physical.file, offset, libc::MAP_SHARED) }?;
         let exposure = self.expose_host(Allocation { start: address, size, kind: AllocationKind::Mapped }, None)?;
         let mut record = Record::new(exposure, Origin::Mapped, physical.pool);
         record.mapping = Some(VirtualMapping { physical, permissions: BTreeMap::new() });
