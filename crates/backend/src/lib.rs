@@ -5,6 +5,7 @@
 //! addresses a kernel may touch.
 
 mod arena;
+mod cores;
 mod device;
 mod dispatch;
 mod fault;
@@ -15,6 +16,7 @@ pub mod thread;
 pub mod wait;
 
 pub use arena::{Arena, ArenaBlock, HUGE_PAGE, PAGE};
+pub use cores::core_count;
 pub use device::{
     Backend, BackendError, Block, DeviceInfo, KernelSource, LoadedCode, PciAddress, PreparedKernel, Stream,
 };

@@ -79,13 +79,14 @@ impl Settings {
     pub fn from_lookup(lookup: impl Fn(&str) -> Option<OsString>) -> Result<Self, SettingsError> {
         let variables = Variables(&lookup);
         let gpu = |text: &str| text.parse::<TargetId>().map_err(|error| error.to_string());
-        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
         let user_cache = || variables.path("XDG_CACHE_HOME").or_else(|| Some(variables.path("HOME")?.join(".cache")));
         Ok(Self {
             gpu: variables.parse("WAVELIFT_GPU", gpu)?.unwrap_or(Target::GFX90A.into()),
             gpu_is_default: variables.path("WAVELIFT_GPU").is_none(),
             count: variables.parse("WAVELIFT_COUNT", |text| parse_count(text, MAX_DEVICES))?,
-            threads: variables.parse("WAVELIFT_THREADS", |text| parse_count(text, MAX_THREADS))?.unwrap_or_else(cores),
+            threads: variables
+                .parse("WAVELIFT_THREADS", |text| parse_count(text, MAX_THREADS))?
+                .unwrap_or_else(crate::core_count),
             on: variables.parse("WAVELIFT_ON", str::parse)?.unwrap_or_default(),
             memory: variables.parse("WAVELIFT_MEMORY", parse_size)?,
             padding: variables.parse("WAVELIFT_PADDING", parse_size)?.unwrap_or(0),

@@ -52,7 +52,7 @@ impl Shared {
     }
 
     pub fn cores(&self) -> usize {
-        *self.cores.get_or_init(|| std::thread::available_parallelism().map_or(1, usize::from))
+        *self.cores.get_or_init(wavelift_backend::core_count)
     }
 }
 

@@ -3,6 +3,7 @@
 
 #include <dirent.h>
 #include <malloc.h>
+#include <sched.h>
 
 enum { MIB = 1 << 20 };
 
@@ -207,6 +208,31 @@ CASE(a_large_code_object_is_not_copied_for_each_load) {
   for (int index = 0; index < 3; index++) OK(hsa_executable_destroy(executables[index]));
   OK(hsa_shut_down());
   CHECK(entries_in("/proc/self/fd") <= descriptors);
+}
+
+// Pins the main thread before the constructors of libraries run. Under OMP_PROC_BIND, one of those does it.
+static cpu_set_t cores_at_start, one_core;
+
+static void pin(int count, char **arguments) {
+  if (count < 2 || !strstr(arguments[1], "pinned")) return;
+  sched_getaffinity(0, sizeof cores_at_start, &cores_at_start);
+  CPU_SET(sched_getcpu(), &one_core);
+  sched_setaffinity(0, sizeof one_core, &one_core);
+}
+
+__attribute__((used, section(".preinit_array"))) static void (*pin_early)(int, char **) = pin;
+
+CASE(a_pinned_program_has_a_gpu_on_all_cores) {
+  start();
+  const hsa_kernel_dispatch_packet_t packet = kernel("store.kd", shared(8), 0);
+  run(new_queue(gpu, 64), &packet);
+  CHECK(entries_in("/proc/self/task") > 1);
+  DIR *tasks = opendir("/proc/self/task");
+  for (struct dirent *entry; (entry = readdir(tasks));) {
+    const int task = atoi(entry->d_name);
+    cpu_set_t cores;
+    if (task && !sched_getaffinity(task, sizeof cores, &cores)) CHECK(CPU_EQUAL(&cores, task == getpid() ? &one_core : &cores_at_start));
+  }
 }
 
 CASE(exit_with_work_in_flight_is_clean) {

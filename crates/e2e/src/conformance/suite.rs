@@ -54,6 +54,7 @@ pub const SUITES: &[Suite] = &[
     Suite { filter: "-*nightly*:*known_bug*", lacks: &["gfx942", "gfx1030"],
             ..Suite::new("hipblaslt", "libhipblaslt1-tests", "hipblaslt-test", 1000) },
     Suite::new("hipcub", "libhipcub-tests", "test_*", 200),
+    Suite::new("rocalution", "librocalution1-tests", "rocalution-test", 200),
 ];
 
 /// One GoogleTest case.

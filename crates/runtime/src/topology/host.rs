@@ -61,7 +61,7 @@ pub(super) fn cpu_nodes(root: &Path) -> Vec<(CpuNode, Vec<Cache>)> {
     let mut nodes: Vec<_> = online.iter().filter_map(node).collect();
     if nodes.is_empty() {
         // A kernel built without NUMA lists no nodes.
-        let cpus: Vec<_> = (0..std::thread::available_parallelism().map_or(1, usize::from) as u32).collect();
+        let cpus: Vec<_> = (0..wavelift_backend::core_count() as u32).collect();
         nodes.push(describe(0, &cpus, memory_size(), Vec::new()));
     }
     nodes
