@@ -41,9 +41,10 @@ pub(super) fn mapped_ranges() -> Option<rangemap::RangeSet<u64>> {
 /// Creates zeroed memory that can be mapped more than once, and by other processes.
 pub(crate) fn shareable_memory(size: u64) -> Result<File> {
     let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-    // SAFETY: it fills the structure. To exceed the limit would raise a signal.
-    Status::OutOfResources
-        .unless(unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) } == 0 && size <= limit.rlim_cur)?;
+    // SAFETY: it only fills the structure.
+    unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
+    // To exceed the limit would raise a signal.
+    Status::OutOfResources.unless(size <= limit.rlim_cur)?;
     // SAFETY: the name is a C string.
     let descriptor = unsafe { libc::memfd_create(c"wavelift".as_ptr(), libc::MFD_CLOEXEC) };
     Status::OutOfResources.unless(descriptor >= 0)?;
