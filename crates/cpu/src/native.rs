@@ -67,7 +67,9 @@ pub(crate) unsafe extern "C" fn execute(
         Site::Stop(stop, pc) => {
             Err(Failure { cause: Cause::Stop(stop.clone()), pc: *pc, wave: first / native.wave_size })
         }
-        Site::Op { op, arguments, pc, overhang } => {
+        Site::Op { op, arguments, pc, overhang, for_all_lanes } => {
+            // SAFETY: the first row of a load is its mask.
+            let is_optional = *for_all_lanes && unsafe { rows.read().cast::<u32>().replace(!0) } == 0;
             let mut found = wavelift_interp::Window::default();
             let prepare = || Box::new(Operation::new(*op, arguments, *pc, native.wave_size, &native.layout.matrices));
             let memory = Memory {
@@ -87,7 +89,7 @@ pub(crate) unsafe extern "C" fn execute(
                 // SAFETY: there is a window for each site.
                 unsafe { context.windows.add(site).write(window) };
             }
-            outcome
+            if is_optional { Ok(()) } else { outcome }
         }
     };
     owner.failure = outcome.err();

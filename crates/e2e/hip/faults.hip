@@ -6,7 +6,7 @@
 
 #include "testing.h"
 
-__device__ bool is_culprit() { return blockIdx.x == 2 && threadIdx.x == 7; }
+__device__ bool is_culprit() { return blockIdx.x == 2 && threadIdx.x == 31; }
 
 extern "C" __global__ void stray_store(u32 *good, u32 *bad) { *(is_culprit() ? bad : good + global_id()) = 1; }
 

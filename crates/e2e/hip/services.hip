@@ -39,6 +39,13 @@ CASE(device_printf) {
   EXPECT(!expected.empty() && printed_by([&] { each_thread<<<3, 100>>>(print); }) == expected);
 }
 
+CASE(the_last_lane_alone_prints) {
+  const auto print = [](u32 i) {
+    if (i == 63) printf("thread %u\n", i);
+  };
+  EXPECT(printed_by([&] { each_thread<<<1, 64>>>(print); }) == std::vector<std::string>{"thread 63\n"});
+}
+
 CASE(a_true_assertion_is_silent) {
   Buffer<u32> words(noise(64));
   each_thread<<<1, 64>>>([words = words.data] __device__(u32 i) {

@@ -93,32 +93,32 @@ fn dies(case: &str, phrases: &[&str]) {
 
 #[test]
 fn null_pointer_faults() {
-    dies("null_pointer", &["stray_store", "write of 4 bytes", "_store_", "lane 7"]);
+    dies("null_pointer", &["stray_store", "write of 4 bytes", "_store_", "lane 31"]);
 }
 
 #[test]
 fn malloc_pointer_faults() {
-    dies("malloc_pointer", &["stray_store", "write of 4 bytes", "lane 7"]);
+    dies("malloc_pointer", &["stray_store", "write of 4 bytes", "lane 31"]);
 }
 
 #[test]
 fn stack_pointer_faults() {
-    dies("stack_pointer", &["stray_atomic", "atomic update of 4 bytes", "_atomic_add", "lane 7"]);
+    dies("stack_pointer", &["stray_atomic", "atomic update of 4 bytes", "_atomic_add", "lane 31"]);
 }
 
 #[test]
 fn freed_memory_faults() {
-    dies("freed_memory", &["stray_load", "read of 4 bytes", "_load_", "lane 7"]);
+    dies("freed_memory", &["stray_load", "read of 4 bytes", "_load_", "lane 31"]);
 }
 
 #[test]
 fn unregistered_memory_faults() {
-    dies("unregistered_memory", &["stray_load", "read of 4 bytes", "lane 7"]);
+    dies("unregistered_memory", &["stray_load", "read of 4 bytes", "lane 31"]);
 }
 
 #[test]
 fn a_store_past_the_end_names_the_allocation() {
-    dies("past_the_end", &["stray_store", "2097152", "lane 7"]);
+    dies("past_the_end", &["stray_store", "2097152", "lane 31"]);
 }
 
 #[test]

@@ -79,8 +79,10 @@ pub const LOCAL_REACH: usize = (1 << 31) + (1 << 20);
 pub enum Site {
     /// Any operation that is not compound, but for phis, extracts, barriers and yields. Cross-lane operations get a
     /// whole wave. `overhang` is how far an access reaches past the address that it tests against its window.
+    ///
+    /// A load `for_all_lanes` gets one lane. If that is outside the mask, it still loads, unless that would fault.
     #[expect(missing_docs)]
-    Op { op: Op, arguments: Vec<Type>, pc: u32, overhang: u64 },
+    Op { op: Op, arguments: Vec<Type>, pc: u32, overhang: u64, for_all_lanes: bool },
     /// A wave has reached a terminator that stops the dispatch, at this offset. There are no rows.
     Stop(Stop, u32),
 }

@@ -267,17 +267,49 @@ impl Generator<'_> {
         phis.iter().zip(values).for_each(|(&phi, &value)| self.b.function[phi].args.push(value));
     }
 
-    fn conditional(&mut self, depth: u32) {
+    /// Runs `inside` for the lanes of a mask, if there are any.
+    fn conditional(&mut self, mask: Value, inside: impl FnOnce(&mut Self)) {
         let (outer, before, [body, end]) =
             (self.exec, self.slots.clone(), [(); 2].map(|()| self.b.function.add_block()));
-        self.exec = self.condition();
+        self.exec = mask;
         let any = self.b.any(self.exec);
         self.go_to(Terminator::Branch(any, [body, end]), body);
-        self.statements(depth + 1);
+        inside(self);
         self.go_to(Terminator::Jump(end), end);
         let (phis, after) = (self.phis(&before), self.slots.clone());
         self.add_arguments(&phis, &after);
         (self.slots, self.exec) = (phis, outer);
+    }
+
+    /// Loads one of the words that nothing writes.
+    fn table_word(&mut self, mask: Value, index: Value) -> Value {
+        let offset = self.b.int_imm(IntOp::And, index, 0xfc);
+        let offset = self.b.int_imm(IntOp::Add, offset, (REGION - 0x100).into());
+        let (offset, coherent) = (self.b.zero_extend(offset), self.rng.u8(..3) == 0);
+        let address = self.b.add(self.memory, offset);
+        let tuple = self.b.emit(Op::Load(Access { coherent, ..Access::plain(Space::Global, 4) }), &[mask, address]);
+        self.b.extract(tuple, 0)
+    }
+
+    /// Some lanes load a uniform word, and later follow it as an index and as a condition.
+    fn uniform_chase(&mut self, depth: u32) {
+        let (others, start) = (self.condition(), self.b.b32(self.rng.u32(..)));
+        let mask = self.b.xor(others, self.exec);
+        self.slots.push(start);
+        if self.rng.bool() {
+            self.conditional(mask, |this| *this.slots.last_mut().unwrap() = this.table_word(mask, start));
+        } else {
+            *self.slots.last_mut().unwrap() = self.table_word(mask, start);
+        }
+        let word = self.slots.pop().unwrap();
+        self.conditional(mask, |this| {
+            let next = this.table_word(mask, word);
+            this.set(next);
+            let steering = this.pick(&[word, next]);
+            let is_small = this.b.compare_imm(Predicate::ULt, steering, 1 << 31);
+            let chosen = this.b.and(mask, is_small);
+            this.conditional(chosen, |this| this.statements(depth + 2));
+        });
     }
 
     /// A loop that each lane leaves after its own number of turns.
@@ -299,11 +331,15 @@ impl Generator<'_> {
 
     fn statements(&mut self, depth: u32) {
         for _ in 0..if depth == 0 { 14 } else { self.rng.u32(1..5) } {
-            match self.rng.u8(..21) {
+            match self.rng.u8(..22) {
+                21 if depth < 2 => self.uniform_chase(depth),
                 18 => self.row_walk(),
                 19 | 20 => self.wide_copy(),
                 16 | 17 => self.dword_run(),
-                0 | 1 if depth < 2 => self.conditional(depth),
+                0 | 1 if depth < 2 => {
+                    let mask = self.condition();
+                    self.conditional(mask, |this| this.statements(depth + 1));
+                }
                 2 | 3 if depth < 2 => self.repetition(depth),
                 4 if depth == 0 => _ = self.b.emit(Op::Barrier, &[]),
                 5 if self.b.function.is_leaf(self.lane) => self.cross_lane(),

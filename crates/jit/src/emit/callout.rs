@@ -53,7 +53,8 @@ impl Emitter<'_> {
     pub(super) fn site(&mut self, value: Value) -> usize {
         let inst = &self.plan.function[value];
         let arguments = inst.args.iter().map(|&arg| self.plan.function[arg].ty).collect();
-        self.layout.sites.push(Site::Op { op: inst.op, arguments, pc: inst.pc, overhang: 0 });
+        let for_all_lanes = self.plan.is_for_all_lanes(value);
+        self.layout.sites.push(Site::Op { op: inst.op, arguments, pc: inst.pc, overhang: 0, for_all_lanes });
         self.layout.sites.len() - 1
     }
 

@@ -92,7 +92,7 @@ impl Emitter<'_> {
     /// Skips `body` if no lane of the slice takes part in an access. The odds are those of that.
     fn unless_idle(&mut self, access: Value, odds: Odds, body: impl FnOnce(&mut Self) -> Vec<Reg>) -> Vec<Reg> {
         let mask = self.plan.function[access].args[0];
-        if self.plan.function.as_constant(mask) == Some(1) {
+        if self.plan.function.as_constant(mask) == Some(1) || self.plan.is_for_all_lanes(access) {
             return body(self);
         }
         let (any, lanes) =

@@ -1,7 +1,7 @@
 //! What is known about each load, store and atomic, beyond the form of its address.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use wavelift_ir::{Block, Cfg, Function, Op, Scope, Space, Value};
+use wavelift_ir::{Block, Cfg, Function, Op, Scope, Space, Uniformity, Value};
 use wavelift_opt::Ranges;
 
 use super::address::{Address, Term, access_bytes};
@@ -17,6 +17,7 @@ const SEARCH_LIMIT: usize = 64;
 pub struct Facts {
     remnants: Vec<bool>,
     in_bounds: FxHashSet<Value>,
+    for_all_lanes: FxHashSet<Value>,
     read_whole: FxHashSet<Value>,
     copied: FxHashSet<Value>,
     /// The terms of the addresses of loads from global memory.
@@ -46,8 +47,15 @@ impl Facts {
             |value: &&Value| matches!(function[**value].op, Op::Load(how) if how.space == Space::Global);
         let terms =
             insts.clone().filter(is_global_load).flat_map(|&load| Address::of(function, &plan.classes, load).terms);
+        let uniformity = Uniformity::new(function, cfg);
+        let is_for_all = |&load: &Value| {
+            plan.classes[load].is_flat()
+                && uniformity.is_uniform(load)
+                && !uniformity.is_uniform(function[load].args[0])
+        };
         Self {
             remnants,
+            for_all_lanes: insts.clone().filter(is_global_load).copied().filter(is_for_all).collect(),
             load_terms: terms.map(|term| term.value).collect(),
             in_bounds: in_bounds(function, cfg),
             read_whole: insts.filter_map(|&value| Some(whole_source(function, value)?.0)).collect(),
@@ -63,7 +71,13 @@ impl Facts {
 impl Plan {
     /// Whether an access hardly ever has a lane to serve.
     pub fn is_remnant(&self, access: Value) -> bool {
-        self.accesses.remnants[access.index()]
+        self.accesses.remnants[access.index()] && !self.is_for_all_lanes(access)
+    }
+
+    /// Whether a slice needs a load's result though it has no lane in the mask. The passes let every lane use what is
+    /// loaded from a uniform address.
+    pub fn is_for_all_lanes(&self, access: Value) -> bool {
+        self.accesses.for_all_lanes.contains(&access)
     }
 
     /// Whether every lane's bytes are within LDS or scratch, and in scratch aligned.

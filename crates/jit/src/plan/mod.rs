@@ -5,6 +5,7 @@ pub mod address;
 mod bounds_tests;
 pub mod class;
 mod combine;
+mod detours;
 pub mod guesses;
 mod hazard;
 pub mod homes;
@@ -25,6 +26,7 @@ use crate::abi::Simd;
 use accesses::Facts;
 use address::Address;
 use class::Classes;
+use detours::Detours;
 use guesses::Guesses;
 use hazard::Hazards;
 use homes::{Home, Homes};
@@ -114,16 +116,23 @@ impl Plan {
             let strips = Strips::cut(&mut function, &hazards, &fresh_starts, is_scalar);
             let cfg = Cfg::new(&function);
             let meetings = cfg.post_dominators(&function);
-            let mut too_wide = Vec::new();
+            let (mut too_wide, mut detours) = (Vec::new(), Detours::default());
             let classes = Classes::new(&function, &cfg, geometry, |branch| {
                 let meeting = meetings[branch.index()];
                 match strips.between(&function, branch, meeting) {
-                    Some(inside) => return (inside, meeting),
+                    Some(inside) => {
+                        detours.add(branch, &inside, meeting);
+                        return (inside, meeting);
+                    }
                     None if geometry.slices() > 1 => too_wide.push(strips.origin(branch)),
                     None => {}
                 }
                 Default::default()
             });
+            if too_wide.is_empty() && geometry.slices() > 1 {
+                let misleading = detours.misleading(&function, &cfg, &strips, &classes);
+                too_wide.extend(misleading.into_iter().map(|branch| strips.origin(branch)));
+            }
             if too_wide.is_empty() {
                 let plan = Self::complete(function, cfg, geometry, simd, strips, classes, remnants.clone());
                 if geometry.wave_size == apart.wave_size || plan.homes.shared.bytes(geometry) <= join::MOST_BYTES {
