@@ -31,8 +31,7 @@ def commands() -> dict[str, list[str]]:
     return found
 
 
-def is_excluded(name: str) -> bool:
-    patterns = (line.partition("  ")[0] for line in EXCLUSIONS.read_text().splitlines())
+def is_excluded(name: str, patterns: list[str]) -> bool:
     return any(fnmatch.fnmatchcase(f"piglit {os.environ['WAVELIFT_GPU']} {name}", pattern) for pattern in patterns)
 
 
@@ -59,10 +58,11 @@ def main() -> int:
     random.Random(1).shuffle(tests)
     tests = [test for test in tests if re.search(options.match, test[0])]
     shard, shards = map(int, options.shard.split("/"))
+    exclusions = [line.partition("  ")[0] for line in EXCLUSIONS.read_text().splitlines()]
     counts = collections.Counter[str]()
     for name, command in tests[shard - 1 :: shards][: options.count]:
         start = time.monotonic()
-        result, output = ("excluded", "") if is_excluded(name) else run(command)
+        result, output = ("excluded", "") if is_excluded(name, exclusions) else run(command)
         counts[result] += 1
         print(f"{result:8} {time.monotonic() - start:5.1f} s  {name}", flush=True)
         if result not in ("pass", "skip", "excluded"):

@@ -3,7 +3,8 @@
 use std::sync::OnceLock;
 
 use wavelift_interp::{Cause, Device, Failure, Memory, Operation, Scratchpad};
-use wavelift_jit::abi::{Context, ENTRY_SYMBOL, Entry, Layout, Site, Status, Window};
+use wavelift_ir::Window;
+use wavelift_jit::abi::{Context, ENTRY_SYMBOL, Entry, Layout, Site, Status};
 
 use crate::loader::Image;
 
@@ -70,7 +71,7 @@ pub(crate) unsafe extern "C" fn execute(
         Site::Op { op, arguments, pc, overhang, for_all_lanes } => {
             // SAFETY: the first row of a load is its mask.
             let is_optional = *for_all_lanes && unsafe { rows.read().cast::<u32>().replace(!0) } == 0;
-            let mut found = wavelift_interp::Window::default();
+            let mut found = Window::default();
             let prepare = || Box::new(Operation::new(*op, arguments, *pc, native.wave_size, &native.layout.matrices));
             let memory = Memory {
                 device: owner.device,
@@ -95,5 +96,3 @@ pub(crate) unsafe extern "C" fn execute(
     owner.failure = outcome.err();
     owner.failure.is_none()
 }
-
-const _: () = assert!(size_of::<wavelift_jit::abi::Window>() == size_of::<wavelift_interp::Window>());

@@ -9,8 +9,8 @@ use std::time::Instant;
 
 use wavelift_backend::{Dispatch, Fault, FaultKind};
 use wavelift_check::{Checker, Watch};
-use wavelift_interp::{Device, Inputs, Memory, Progress, Scratchpad, Span, Window, Workgroup};
-use wavelift_ir::{LaunchInputs, Service};
+use wavelift_interp::{Device, Inputs, Memory, Progress, Scratchpad, Span, Workgroup};
+use wavelift_ir::{LaunchInputs, Service, Window};
 use wavelift_jit::abi::Context;
 
 use crate::job::{Job, SHAPES};
@@ -263,7 +263,7 @@ impl<'a> Shift<'a> {
 
     /// Calls compiled code for `count` workgroups along x, or until one yields, which gives false.
     fn call(&mut self, native: &Native, shape: usize, count: u32, resuming: bool) -> Outcome<bool> {
-        self.context.windows = self.windows(shape, native.layout.sites.len()).cast();
+        self.context.windows = self.windows(shape, native.layout.sites.len());
         let (Worker { current, scratchpad, .. }, context) = (&mut *self.worker, &mut self.context);
         (context.private, context.state) = (current.private.start(), current.state.start());
         context.private_size = private_size(self.job, Some(native));

@@ -3,9 +3,9 @@
 use std::collections::VecDeque;
 
 use wavelift_ir::expand::expand;
-use wavelift_ir::{Function, Service};
+use wavelift_ir::{Function, Service, Window};
 
-use crate::{DefaultFloatMode, Device, Failure, Inputs, Memory, Program, Progress, Span, Window, Workgroup};
+use crate::{DefaultFloatMode, Device, Failure, Inputs, Memory, Program, Progress, Span, Workgroup};
 
 /// The sizes and arguments of a launch.
 #[derive(Clone, Debug, PartialEq, Eq)]

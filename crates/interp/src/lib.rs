@@ -22,7 +22,7 @@ mod workgroup;
 
 pub use buffers::{Launch, run};
 pub use float_mode::DefaultFloatMode;
-pub use machine::{Cause, Device, Failure, Memory, Span, Touch, Window};
+pub use machine::{Cause, Device, Failure, Memory, Span, Touch};
 pub use observer::{Observer, Rows, Words};
 pub use operation::{Operation, Scratchpad};
 pub use program::Program;

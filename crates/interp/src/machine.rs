@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use wavelift_ir::{Service, Stop};
+use wavelift_ir::{Service, Stop, Window};
 
 use crate::observer::Observer;
 use crate::step::{Detail, Step, Tables};
@@ -25,23 +25,6 @@ pub trait Device {
 
     /// Answers a [`Service`].
     fn service(&self, service: Service, argument: u32) -> u64;
-}
-
-/// The memory that one access last found valid.
-#[derive(Clone, Copy, Debug, Default)]
-#[repr(C)]
-pub struct Window {
-    /// The first address.
-    pub start: u64,
-    /// The number of bytes: 0 until the first miss.
-    pub length: u64,
-}
-
-impl Window {
-    #[inline(always)]
-    pub(crate) fn holds(self, address: u64, bytes: usize) -> bool {
-        address.wrapping_sub(self.start) < self.length.saturating_sub(bytes as u64 - 1)
-    }
 }
 
 /// A workgroup's memory.

@@ -3,9 +3,9 @@
 use std::arch::x86_64::*;
 use std::mem::transmute;
 
-use wavelift_ir::{ALIAS_BIT, Access, LOCAL_APERTURE, Op, PRIVATE_APERTURE, Space};
+use wavelift_ir::{ALIAS_BIT, Access, LOCAL_APERTURE, Op, PRIVATE_APERTURE, Space, Window};
 
-use crate::machine::{Machine, Touch, Window};
+use crate::machine::{Machine, Touch};
 use crate::step::{CHUNK, Detail, Handler, Operand, Step, handler, lanes_of};
 
 const MOST_BYTES: usize = 64;

@@ -56,7 +56,7 @@ impl Program {
         Self { id, wave_size: function.wave_size, steps, tables, constants, inputs, frame_lines }
     }
 
-    /// How many [`Window`](crate::Window)s it needs.
+    /// How many [`Window`](wavelift_ir::Window)s it needs.
     pub fn window_count(&self) -> usize {
         self.tables.windows as usize
     }

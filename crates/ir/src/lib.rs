@@ -21,6 +21,7 @@ mod parse;
 mod print;
 mod uniformity;
 mod verify;
+mod window;
 
 pub use build::{Append, Build};
 pub use cfg::{Cfg, Loop};
@@ -32,3 +33,4 @@ pub use op::*;
 pub use parse::ParseError;
 pub use uniformity::Uniformity;
 pub use verify::VerifyError;
+pub use window::Window;

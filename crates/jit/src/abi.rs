@@ -1,7 +1,7 @@
 //! The contract between compiled kernels and the scheduler that calls them.
 
 use serde::{Deserialize, Serialize};
-use wavelift_ir::{LaunchInputs, Matrix, Op, Stop, Type};
+use wavelift_ir::{LaunchInputs, Matrix, Op, Stop, Type, Window};
 
 /// The symbol of the [`Entry`] in each object file.
 pub const ENTRY_SYMBOL: &str = "wavelift_workgroup";
@@ -19,16 +19,6 @@ pub enum Status {
     Yielded = 1,
     /// [`Context::execute`] returned false.
     Stopped = 2,
-}
-
-/// The memory that one access last found valid. Compiled code tests against it, and calls out only on a miss.
-#[derive(Clone, Copy, Debug, Default)]
-#[repr(C)]
-pub struct Window {
-    /// The first address.
-    pub start: u64,
-    /// The number of bytes, less the site's overhang: 0 until the first miss.
-    pub length: u64,
 }
 
 /// Executes [`Layout::sites`]`[site]` for `lanes` lanes, from work-item `first` of the workgroup on, as the interpreter
@@ -64,7 +54,8 @@ pub struct Context {
     pub private: *mut u8,
     /// [`Layout::state_bytes`] of the kernel's own, aligned to 64 bytes. It need not be cleared.
     pub state: *mut u8,
-    /// One for each site. They are zeroed before a thread's first workgroup of each dispatch.
+    /// One for each site, shortened by its overhang. Compiled code tests against it, and calls out only on a miss. They
+    /// are zeroed before a thread's first workgroup of each dispatch.
     pub windows: *mut Window,
     pub execute: Execute,
     /// For `execute`.

@@ -82,10 +82,8 @@ impl Run<'_> {
     fn command(&self, program: &str) -> Command {
         let mut command = self.options.tier.unlimited_command(self.gpu);
         self.suite.configure(command.arg(program), &self.inputs);
-        // By default rocBLAS prints nothing for a case that passes.
-        command.env("GTEST_LISTENER", "PASS_LINE_IN_LOG");
-        // rocFFT would compile each kernel anew in each process, in a child that it polls without rest.
-        command.env("ROCFFT_RTC_CACHE_PATH", self.results.join("rocfft-kernels.db")).env("ROCFFT_RTC_PROCESS", "0");
+        // rocFFT would compile each kernel anew in each process.
+        command.env("ROCFFT_RTC_CACHE_PATH", self.results.join("rocfft-kernels.db"));
         // The programs make and drop large vectors all the time, and would spend most of it in page faults.
         command.env(
             "GLIBC_TUNABLES",

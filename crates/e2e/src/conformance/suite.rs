@@ -34,6 +34,8 @@ pub struct Suite {
 }
 
 const WAVE64_AND_WAVE32: &[&str] = &["gfx90a", "gfx1100"];
+/// By default these programs print nothing for a case that passes.
+const PRINT_PASSES: &[(&str, &str)] = &[("GTEST_LISTENER", "PASS_LINE_IN_LOG")];
 
 /// Every suite. rocFFT's `bitwise_repro` cases need a database from an earlier run, and it skips what needs more than
 /// the GiB of host and device memory that it is told of. Debian lacks the matrices of rocSOLVER's `CSRRF` cases.
@@ -43,15 +45,17 @@ pub const SUITES: &[Suite] = &[
     // Each case would run three times, with other random data.
     Suite { whole_on: WAVE64_AND_WAVE32, environment: &[("ROCPRIM_TEST_RUNS", "1")],
             ..Suite::new("rocprim", "librocprim-tests", "test_*", 1000) },
-    Suite { filter: "*quick*-*known_bug*", table: Some(Table::ROCBLAS),
+    Suite { filter: "*quick*-*known_bug*", table: Some(Table::ROCBLAS), environment: PRINT_PASSES,
             ..Suite::new("rocblas", "librocblas5-tests", "rocblas-test", 5000) },
+    // It would compile its kernels in a child that it polls without rest.
     Suite { filter: "-*bitwise_repro*", arguments: &["--seed=1", "--R=4", "--V=4"],
+            environment: &[("ROCFFT_RTC_PROCESS", "0")],
             ..Suite::new("rocfft", "librocfft0-tests", "rocfft-test", 1000) },
     Suite { lacks: &["gfx1030"], ..Suite::new("rocwmma", "librocwmma-tests-validate", "*-validate", 200) },
-    Suite { filter: "*quick*", table: Some(Table::ROCSPARSE),
+    Suite { filter: "*quick*", table: Some(Table::ROCSPARSE), environment: PRINT_PASSES,
             ..Suite::new("rocsparse", "librocsparse1-tests", "rocsparse-test", 1000) },
     Suite { filter: "checkin_lapack*-*CSRRF*", ..Suite::new("rocsolver", "librocsolver0-tests", "rocsolver-test", 2000) },
-    Suite { filter: "-*nightly*:*known_bug*", lacks: &["gfx942", "gfx1030"],
+    Suite { filter: "-*nightly*:*known_bug*", lacks: &["gfx942", "gfx1030"], environment: PRINT_PASSES,
             ..Suite::new("hipblaslt", "libhipblaslt1-tests", "hipblaslt-test", 1000) },
     Suite::new("hipcub", "libhipcub-tests", "test_*", 200),
     Suite::new("rocalution", "librocalution1-tests", "rocalution-test", 200),

@@ -2,11 +2,11 @@
 
 use std::mem::offset_of;
 
-use wavelift_ir::{Op, Space, Value};
+use wavelift_ir::{Op, Space, Value, Window};
 
 use super::Emitter;
 use super::text::{Elem, I1, I32, I64, Reg};
-use crate::abi::{Site, Window};
+use crate::abi::Site;
 use crate::plan::address::{Address, LOCAL_SLACK, Term, Widen, access_bytes};
 use crate::plan::bounds;
 use crate::plan::class::Classes;

@@ -66,7 +66,9 @@ impl Guesses {
                 steps.insert(value, count);
             }
         }
-        this.spared = this.find_spared(plan);
+        if !this.by_value.is_empty() {
+            this.spared = this.find_spared(plan);
+        }
         this
     }
 
